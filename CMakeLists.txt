@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.22)
+
+file(STRINGS common/base/version.h version_line REGEX "kRelease")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(tsync VERSION ${version} LANGUAGES CXX)
+
+option(BUILD_TESTING "Build the tests" ON)
+option(TSYNC_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# Structs are filled by designated initialisers that leave members at their defaults.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fstack-protector-strong)
+# GCC 12 warns falsely about std::string's operator+ (GCC bug 105329).
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(TSYNC_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+find_package(Boost 1.74 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(traceevent REQUIRED IMPORTED_TARGET libtraceevent)
+pkg_check_modules(tracefs REQUIRED IMPORTED_TARGET libtracefs>=1.6)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
+
+# One library for each folder, named after it; the rest of the arguments are what it may use.
+function(tsync_library folder)
+  get_filename_component(name ${folder} NAME)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(tsync_${name} STATIC ${sources})
+  target_include_directories(tsync_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(tsync_${name} PUBLIC ${ARGN})
+endfunction()
+
+add_subdirectory(common)
+add_subdirectory(proto)
+add_subdirectory(guest)
+add_subdirectory(host)
+
+install(TARGETS tsync-host tsync-guest)
+install(FILES systemd/tsync-guest.service DESTINATION lib/systemd/system)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

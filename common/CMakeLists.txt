@@ -1,0 +1,5 @@
+tsync_library(base Boost::headers fmt::fmt spdlog::spdlog PkgConfig::seccomp Threads::Threads)
+target_include_directories(tsync_base SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
+tsync_library(clock tsync_base)
+tsync_library(tracedat tsync_clock PkgConfig::zstd ZLIB::ZLIB)
+tsync_library(ftrace tsync_tracedat PkgConfig::tracefs)

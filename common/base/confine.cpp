@@ -1,0 +1,166 @@
+#include "common/base/confine.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <ctime>
+#include <memory>
+
+#include "common/base/error.h"
+#include "common/base/file.h"
+
+namespace tsync {
+namespace {
+
+constexpr uid_t kNobody = 65534;
+constexpr rlim_t kMemoryLimit = rlim_t{8} << 30;
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kSanitized = true;  // its shadow memory alone is past any limit
+#else
+constexpr bool kSanitized = false;
+#endif
+
+// Everything else fails with EPERM.
+void allow_only_computing() {
+  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)),
+                                                                 seccomp_release);
+  bool built = filter != nullptr;
+  const auto rule = [&](std::uint32_t action, const char* call, unsigned count, const scmp_arg_cmp* only) {
+    built = built &&
+            seccomp_rule_add_array(filter.get(), action, seccomp_syscall_resolve_name(call), count, only) == 0;
+  };
+  for (const char* call : {"read",
+                           "pread64",
+                           "write",
+                           "writev",
+                           "pwrite64",
+                           "lseek",
+                           "close",
+                           "fstat",
+                           "newfstatat",
+                           "mmap",
+                           "munmap",
+                           "mremap",
+                           "mprotect",
+                           "madvise",
+                           "brk",
+                           "futex",
+                           "rseq",
+                           "set_robust_list",
+                           "sched_getaffinity",
+                           "sched_yield",
+                           "clock_gettime",
+                           "clock_nanosleep",
+                           "getrandom",
+                           "getpid",
+                           "gettid",
+                           "rt_sigprocmask",
+                           "rt_sigaction",
+                           "rt_sigreturn",
+                           "sigaltstack",
+                           "restart_syscall",
+                           "exit",
+                           "exit_group"}) {
+    rule(SCMP_ACT_ALLOW, call, 0, nullptr);
+  }
+  const scmp_arg_cmp thread{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD};
+  rule(SCMP_ACT_ALLOW, "clone", 1, &thread);
+  rule(SCMP_ACT_ERRNO(ENOSYS), "clone3", 0, nullptr);  // its flags cannot be filtered; libc then uses clone
+  const scmp_arg_cmp duplicate{1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC, 0};
+  rule(SCMP_ACT_ALLOW, "fcntl", 1, &duplicate);
+  if (!built || seccomp_load(filter.get()) != 0)
+    fail("cannot restrict the reader: this kernel refuses seccomp");
+}
+
+void confine() {
+  if (geteuid() == 0) {
+    const bool dropped = setgroups(0, nullptr) == 0 && setresgid(kNobody, kNobody, kNobody) == 0 &&
+                         setresuid(kNobody, kNobody, kNobody) == 0;
+    if (!dropped) fail("cannot give up root to read the trace: {}; run as another user", errno_text());
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  signal(SIGPIPE, SIG_DFL);
+  const rlimit memory{kMemoryLimit, kMemoryLimit};
+  if (!kSanitized) setrlimit(RLIMIT_DATA, &memory);  // fails only if the limit is lower already
+  tzset();                                           // reads a file
+  allow_only_computing();
+}
+
+// Passes the signals that end a program on to the child, so that the caller lives to tidy up.
+class SignalRelay {
+ public:
+  explicit SignalRelay(pid_t child) {
+    target = child;
+    for (std::size_t i = 0; i < kSignals.size(); ++i)
+      previous_[i] = signal(kSignals[i], [](int number) { kill(target, number); });
+  }
+  ~SignalRelay() {
+    for (std::size_t i = 0; i < kSignals.size(); ++i) signal(kSignals[i], previous_[i]);
+  }
+
+ private:
+  static constexpr std::array kSignals = {SIGINT, SIGTERM, SIGHUP};
+  static inline volatile std::sig_atomic_t target = 0;
+  std::array<sighandler_t, kSignals.size()> previous_{};
+};
+
+[[noreturn]] void run_child(const std::function<int()>& work, const File& errors) {
+  int status = kFailed;
+  try {
+    confine();
+    status = work();
+  } catch (const std::exception& error) {
+    if (dynamic_cast<const UsageError*>(&error) != nullptr) status = kWrongUsage;
+    const bool memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+    errors.write(memory ? "reading the trace needs more than 8 GiB of memory; select less of it"
+                        : error.what());
+  }
+  std::fflush(nullptr);
+  _exit(status);
+}
+
+}  // namespace
+
+int run_confined(const std::function<int()>& work) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", errno_text());
+  const File from_child(ends[0], "pipe");
+  File to_parent(ends[1], "pipe");
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child < 0) fail("cannot start the reader: {}", errno_text());
+  if (child == 0) run_child(work, to_parent);
+  close(to_parent.release());
+  const SignalRelay relay(child);
+
+  std::array<char, 4096> message{};
+  const ssize_t length = TEMP_FAILURE_RETRY(read(from_child.descriptor(), message.data(), message.size() - 1));
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  if (WIFSIGNALED(status)) {
+    if (WTERMSIG(status) == SIGPIPE) return 0;  // `| head` has what it wanted
+    if (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGHUP)
+      fail("interrupted");
+    fail("the reader was stopped by a signal ({}); the trace may be damaged", strsignal(WTERMSIG(status)));
+  }
+  if (length > 0 && WEXITSTATUS(status) == kWrongUsage) throw UsageError(message.data());
+  if (length > 0) throw Error(message.data());
+  return WEXITSTATUS(status);
+}
+
+}  // namespace tsync

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tsync {
+
+inline constexpr std::uint32_t kMaxCpus = 8192;  // the kernel's largest NR_CPUS
+
+using CpuList = std::vector<std::uint32_t>;  // ascending
+
+CpuList parse_cpu_list(std::string_view text);     // "0-3,8"
+CpuList parse_cpu_mask(std::string_view text);     // "f0", "0xf0", "ff,00000000"
+std::string format_cpu_mask(const CpuList& cpus);  // as tracing_cpumask takes it
+
+// The guest CPU in the name of a QEMU thread, "CPU 3/KVM".
+std::optional<std::uint32_t> qemu_vcpu_number(std::string_view thread_name);
+
+CpuList online_cpus();
+CpuList possible_cpus();
+
+// Confines the calling thread. False if it may run on none of the CPUs.
+bool run_on(const CpuList& cpus);
+
+// Moves the calling thread off the CPUs that isolcpus and nohz_full reserve.
+void avoid_isolated_cpus();
+
+}  // namespace tsync

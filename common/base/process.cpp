@@ -1,0 +1,35 @@
+#include "common/base/process.h"
+
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "common/base/error.h"
+
+namespace tsync {
+
+File catch_signals(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  sigprocmask(SIG_BLOCK, &set, nullptr);
+  File file(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "signals");
+  if (!file) fail("cannot catch signals: {}", errno_text());
+  return file;
+}
+
+int next_signal(const File& signals) {
+  signalfd_siginfo info{};
+  return read(signals.descriptor(), &info, sizeof info) == sizeof info ? static_cast<int>(info.ssi_signo) : 0;
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+}  // namespace tsync

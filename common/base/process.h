@@ -1,0 +1,19 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "common/base/file.h"
+
+// Settings of the whole process: for main() alone, never for library code.
+namespace tsync {
+
+// Blocks the signals and returns a descriptor that delivers them. Call it before any thread starts.
+File catch_signals(std::initializer_list<int> signals);
+
+// The next signal from that descriptor, or 0.
+int next_signal(const File& signals);
+
+// Recording takes several descriptors for each CPU.
+void raise_descriptor_limit();
+
+}  // namespace tsync

@@ -1,0 +1,7 @@
+#pragma once
+
+namespace tsync {
+
+inline constexpr const char* kRelease = "0.1.0";  // CMakeLists.txt reads it from here
+
+}  // namespace tsync

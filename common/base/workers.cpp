@@ -1,0 +1,49 @@
+#include "common/base/workers.h"
+
+#include <sched.h>
+
+#include <algorithm>
+
+namespace tsync {
+
+Workers::Workers(unsigned count) {
+  for (unsigned i = 0; i < count; ++i) threads_.emplace_back([this] { serve(); });
+}
+
+Workers::~Workers() {
+  {
+    const std::lock_guard lock(mutex_);
+    closing_ = true;
+  }
+  changed_.notify_all();
+  for (auto& thread : threads_) thread.join();
+}
+
+unsigned Workers::useful_count() {
+  constexpr int kMost = 6;
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return kMost;  // more CPUs than the set holds
+  return static_cast<unsigned>(std::min(CPU_COUNT(&allowed), kMost));
+}
+
+void Workers::enqueue(std::function<void()> job) {
+  {
+    const std::lock_guard lock(mutex_);
+    jobs_.push_back(std::move(job));
+  }
+  changed_.notify_one();
+}
+
+void Workers::serve() {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return closing_ || !jobs_.empty(); });
+    if (jobs_.empty()) return;
+    const auto job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    job();
+  }
+}
+
+}  // namespace tsync

@@ -1,0 +1,281 @@
+#include "common/clock/estimator.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/text.h"
+#include "common/clock/segmentation.h"
+
+namespace tsync {
+namespace {
+
+// A smaller step back is not worth a new file: the stamps that it repeats get a bound that covers both times.
+constexpr std::int64_t kEpochStep = std::int64_t{1} << 21;
+
+struct Knot {
+  std::int64_t guest;
+  std::int64_t estimate;
+  std::optional<HostInterval> bound;
+};
+
+// The stamps around a step. Those before `first_doubt` were certainly read before it, and those after
+// `last_doubt` after it.
+struct Doubt {
+  std::int64_t first_doubt;
+  std::int64_t last_doubt;
+};
+
+// The least stamp for which `holds`, which is false up to some stamp and true from there on.
+template <class Predicate>
+std::int64_t first_stamp(Predicate holds) {
+  std::int64_t low = 0;
+  for (std::int64_t high = kMaxStamp; low < high;) {
+    const std::int64_t middle = low + (high - low) / 2;
+    if (holds(middle)) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return low;
+}
+
+std::int64_t first_reaching(const Stretch& stretch, std::int64_t host) {
+  return first_stamp([&](std::int64_t guest) { return stretch.at(guest).latest >= host; });
+}
+
+std::int64_t last_not_past(const Stretch& stretch, std::int64_t host) {
+  return first_stamp([&](std::int64_t guest) { return stretch.at(guest).earliest > host; }) - 1;
+}
+
+Doubt doubt_between(const Stretch& before, const Stretch& after, const Segment& segment, bool monotonic) {
+  const Doubt between_brackets{before.corners().back().guest + 1, after.corners().front().guest - 1};
+  if (!segment.step_seen) return between_brackets;
+  const StepWindow& step = *segment.step_before;
+  Doubt doubt{first_reaching(after, step.from), last_not_past(before, step.to)};
+  if (!step.seen()) {  // several steps, and between them a clock that lay between these two
+    doubt.first_doubt = std::min(doubt.first_doubt, first_reaching(before, step.from));
+    doubt.last_doubt = std::max(doubt.last_doubt, last_not_past(after, step.to));
+  }
+  if (monotonic) {
+    doubt.first_doubt = std::max(doubt.first_doubt, between_brackets.first_doubt);
+    doubt.last_doubt = std::min({doubt.last_doubt, between_brackets.last_doubt, last_not_past(after, step.to)});
+    doubt.first_doubt = std::min(doubt.first_doubt, between_brackets.last_doubt + 1);
+    doubt.last_doubt = std::max(doubt.last_doubt, between_brackets.first_doubt - 1);
+  }
+  return doubt;
+}
+
+bool steps_back(const Stretch& before, const Stretch& after, const Segment& segment, bool monotonic) {
+  const Bracket& last = before.corners().back();
+  if (monotonic || !segment.step_seen) return after.corners().front().guest <= last.guest;
+  return Wide{after.at(last.guest).earliest} - last.latest > kEpochStep;
+}
+
+// trace-cmd multiplies a distance by a change of offset in 64 bits, so long sloping pieces are cut up.
+void append_sample(std::vector<SyncSample>& samples, const SyncSample& next) {
+  constexpr double kMaxProduct = 0x1p61;
+  constexpr double kMaxSamples = 1 << 18;
+  if (!samples.empty()) {
+    const SyncSample from = samples.back();
+    const std::int64_t run = next.time - from.time;
+    const double rise = std::abs(static_cast<double>(Wide{next.offset} - from.offset));
+    const double needed = std::ceil(std::sqrt(static_cast<double>(run) * rise / kMaxProduct));
+    if (needed > 1 && needed + static_cast<double>(samples.size()) < kMaxSamples) {
+      const TimeShift line({{from, next}}, TimeShift::kInterpolate);
+      const std::int64_t pieces = std::min(static_cast<std::int64_t>(needed), run);
+      for (std::int64_t piece = 1; piece < pieces; ++piece) {
+        const std::int64_t time = from.time + static_cast<std::int64_t>(Wide{run} * piece / pieces);
+        samples.push_back({.time = time,
+                           .offset = line.to_host(0, time) - time,
+                           .error = line.error(0, time).value_or(kUnknownError)});
+      }
+    }
+  }
+  samples.push_back(next);
+}
+
+// Lays stretches and the doubts between them end to end.
+class EpochBuilder {
+ public:
+  explicit EpochBuilder(const ClockModel& model) : model_(model) {}
+
+  void add_unbounded(const Stretch& stretch, std::int64_t guest) {
+    add({guest, stretch.at(guest).middle(), {}});
+  }
+
+  void add_stretch(const Stretch& stretch, std::int64_t from, std::int64_t to) {
+    if (from > to) return;
+    const auto add_at = [&](std::int64_t guest) {
+      const HostInterval bound = stretch.at(guest);
+      add({guest, bound.middle(), bound});
+    };
+    add_at(from);
+    for (const Bracket& corner : stretch.corners()) {
+      if (corner.guest > from && corner.guest < to) add_at(corner.guest);
+    }
+    add_at(to);
+  }
+
+  // The bound covers every candidate. The estimate follows the first and then jumps to the last,
+  // since a step is never smeared.
+  void add_doubt(std::span<const Stretch> candidates, Doubt doubt) {
+    if (doubt.first_doubt > doubt.last_doubt) return;
+    const auto bound_of = [&](const Stretch& stretch, std::int64_t guest) {
+      const bool lies_ahead = doubt.first_doubt < stretch.corners().front().guest;
+      return stretch.fanned_from(lies_ahead ? doubt.last_doubt : doubt.first_doubt, guest);
+    };
+    const std::int64_t jump = doubt.first_doubt + (doubt.last_doubt - doubt.first_doubt) / 2;
+    for (const std::int64_t guest :
+         {doubt.first_doubt, jump, std::min(jump + 1, doubt.last_doubt), doubt.last_doubt}) {
+      HostInterval bound = bound_of(candidates.front(), guest);
+      for (const Stretch& stretch : candidates) bound = bound | bound_of(stretch, guest);
+      add({guest, (guest <= jump ? candidates.front() : candidates.back()).at(guest).middle(), bound});
+    }
+  }
+
+  std::vector<SyncSample> take() {
+    // A level end keeps trace-cmd from extrapolating the last piece's slope.
+    const SyncSample last = samples_.back();
+    samples_.push_back({.time = last.time + 1, .offset = last.offset});
+    return std::move(samples_);
+  }
+
+ private:
+  void add(Knot knot) {
+    if (!samples_.empty()) {
+      if (knot.guest <= samples_.back().time) return;
+      // Order on one CPU never changes.
+      knot.estimate = std::max(knot.estimate, samples_.back().time + samples_.back().offset);
+    }
+    SyncSample sample{.time = knot.guest, .offset = knot.estimate - knot.guest};
+    if (knot.bound) {
+      sample.error = std::max(knot.estimate - knot.bound->earliest, knot.bound->latest - knot.estimate);
+      if (sample.error != 0) sample.error = saturate(Wide{sample.error} + model_.granularity);
+    }
+    append_sample(samples_, sample);
+  }
+
+  const ClockModel& model_;
+  std::vector<SyncSample> samples_;
+};
+
+class Fitter {
+ public:
+  Fitter(Segmentation cut, const ClockModel& model, GuestRange cover)
+      : cut_(std::move(cut)), model_(model), cover_(cover) {
+    for (Segment& segment : cut_.segments)
+      stretches_.emplace_back(std::move(segment.brackets), cut_.rates, model);
+  }
+
+  std::vector<Epoch> epochs() const {
+    std::vector<Epoch> result;
+    for (std::size_t first = 0, end = 1; end <= stretches_.size(); ++end) {
+      if (end < stretches_.size() &&
+          !steps_back(stretches_[end - 1], stretches_[end], cut_.segments[end], model_.monotonic)) {
+        continue;
+      }
+      result.push_back({samples_of(first, end), first == 0 ? 0 : cut_.segments[first].step_before->to});
+      first = end;
+    }
+    return result;
+  }
+
+ private:
+  // How far the bound reaches before an epoch's first bracket.
+  std::int64_t bounded_from(std::size_t first) const {
+    const Segment& segment = cut_.segments[first];
+    const std::int64_t own = stretches_[first].corners().front().guest;
+    if (!segment.step_before) return std::min(own, std::max<std::int64_t>(cover_.first, 0));
+    if (!segment.step_seen) return own;
+    const std::int64_t step = segment.step_before->to;
+    return std::min(
+        own, first > 0 ? first_reaching(stretches_[first], step) : last_not_past(stretches_[0], step) + 1);
+  }
+
+  // And after its last one. Past a step with no bracket after it, nothing is known.
+  std::int64_t bounded_to(std::size_t end) const {
+    const std::int64_t own = stretches_[end - 1].corners().back().guest;
+    if (end == stretches_.size())
+      return cut_.step_after ? own : std::max(own, std::min(cover_.last, kMaxStamp));
+    const Segment& next = cut_.segments[end];
+    return next.step_seen ? std::max(own, last_not_past(stretches_[end - 1], next.step_before->from)) : own;
+  }
+
+  std::vector<SyncSample> samples_of(std::size_t first, std::size_t end) const {
+    // Doubts that overlap become one, which any of their stretches could have served.
+    struct Junction {
+      Doubt doubt;
+      std::size_t before, after;
+    };
+    std::vector<Junction> junctions;
+    for (std::size_t i = first + 1; i < end; ++i) {
+      Junction next{doubt_between(stretches_[i - 1], stretches_[i], cut_.segments[i], model_.monotonic), i - 1,
+                    i};
+      const auto start = [](const Doubt& d) { return std::min(d.first_doubt, d.last_doubt + 1); };
+      const auto finish = [](const Doubt& d) { return std::max(d.last_doubt, d.first_doubt - 1); };
+      while (!junctions.empty() && start(next.doubt) <= finish(junctions.back().doubt)) {
+        const Junction& earlier = junctions.back();
+        next = {{std::min(start(earlier.doubt), start(next.doubt)),
+                 std::max(finish(earlier.doubt), finish(next.doubt))},
+                earlier.before,
+                i};
+        junctions.pop_back();
+      }
+      junctions.push_back(next);
+    }
+
+    EpochBuilder builder(model_);
+    std::int64_t from = bounded_from(first);
+    if (!junctions.empty()) from = std::min(from, junctions.front().doubt.first_doubt);
+    if (first == 0 && cover_.first >= 0 && cover_.first < from)
+      builder.add_unbounded(stretches_[0], cover_.first);
+    for (const auto& [doubt, before, after] : junctions) {
+      builder.add_stretch(stretches_[before], from, std::min(doubt.first_doubt - 1, doubt.last_doubt));
+      builder.add_doubt(std::span(stretches_).subspan(before, after - before + 1), doubt);
+      from = std::max(doubt.last_doubt + 1, doubt.first_doubt);
+    }
+    builder.add_stretch(stretches_[end - 1], from, bounded_to(end));
+    if (first == 0 && end == stretches_.size() && cover_.last >= 0 && cover_.last < kMaxStamp) {
+      builder.add_unbounded(stretches_.back(), cover_.last);
+    }
+    return builder.take();
+  }
+
+  Segmentation cut_;
+  const ClockModel& model_;
+  GuestRange cover_;
+  std::vector<Stretch> stretches_;
+};
+
+std::vector<Source> sources_in(const Evidence& evidence) {
+  std::vector<Source> sources;
+  for (const Bracket& bracket : evidence.brackets) {
+    if (bracket.plausible() && !contains(sources, bracket.source)) sources.push_back(bracket.source);
+  }
+  std::sort(sources.begin(), sources.end());
+  return sources;
+}
+
+}  // namespace
+
+ClockFit estimate(const Evidence& evidence, const ClockModel& model, GuestRange cover) {
+  ClockFit fit{.sources = sources_in(evidence)};
+  Segmentation cut = segment(evidence, model);
+
+  // Sources are listed from hearsay to direct observation. On a contradiction, try doing without the first.
+  Evidence rest = cut.contradicted ? evidence : Evidence{};
+  for (std::size_t dropped = 1; cut.contradicted && dropped < fit.sources.size(); ++dropped) {
+    std::erase_if(rest.brackets, [&](const Bracket& b) { return b.source == fit.sources[dropped - 1]; });
+    Segmentation trial = segment(rest, model);
+    if (trial.contradicted || fit.sources[dropped] == Source::kContainment) continue;
+    cut = std::move(trial);
+    fit.rejected.assign(fit.sources.begin(), fit.sources.begin() + static_cast<std::ptrdiff_t>(dropped));
+    fit.sources = sources_in(rest);
+  }
+  fit.unseen_step = cut.contradicted;
+  fit.epochs = Fitter(std::move(cut), model, cover).epochs();
+  return fit;
+}
+
+}  // namespace tsync

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace tsync {
+
+enum class Source : std::uint8_t { kKvm, kExit, kPtp, kContainment };
+
+std::string_view name_of(Source source);
+
+// Every source yields the same kind of fact: when this vCPU's clock read `guest`, the host's clock
+// read something from `earliest` to `latest`. Raw clock units.
+struct Bracket {
+  std::int64_t guest = 0;
+  std::int64_t earliest = 0;
+  std::int64_t latest = 0;
+  Source source = Source::kPtp;
+
+  std::int64_t width() const { return latest - earliest; }
+  bool plausible() const;  // ordered, and within the range that the arithmetic covers
+  bool operator==(const Bracket&) const = default;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.guest);
+    field(2, self.earliest);
+    field(3, self.latest);
+    field(4, self.source);
+  }
+};
+
+// Host time in which the vCPU's clock may have stepped: an instant at which KVM was seen to set the
+// clock, or a span in which nobody was watching. Outside these, the clock is known not to have stepped.
+struct StepWindow {
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+
+  bool seen() const { return from == to; }
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.from);
+    field(2, self.to);
+  }
+};
+
+struct Evidence {
+  std::vector<Bracket> brackets;
+  std::vector<StepWindow> steps;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.brackets);
+    field(2, self.steps);
+  }
+};
+
+// What a bound assumes of a pair of clocks. A rate is host ticks per guest tick.
+struct ClockModel {
+  double min_rate = 1;  // the steady rate is one unknown number in this range
+  double max_rate = 1;
+  double wander = 0;             // the rate of the moment is at most this far from the steady one
+  bool monotonic = false;        // a step never takes the guest's clock below a value that the guest has seen
+  std::int64_t granularity = 0;  // host ticks lost when either side rounds a reading
+
+  // None for a trace clock that cannot be synced, such as `counter`.
+  static std::optional<ClockModel> of(std::string_view trace_clock);
+};
+
+// KVM's own account: guest TSC = (host TSC * ratio >> fraction_bits) + offset, modulo 2^64.
+struct KvmClock {
+  std::int64_t offset = 0;
+  std::uint64_t ratio = 1;
+  std::uint32_t fraction_bits = 0;
+
+  Bracket at(std::int64_t host_tsc) const;
+  bool operator==(const KvmClock&) const = default;
+};
+
+}  // namespace tsync
