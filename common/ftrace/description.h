@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "common/ftrace/setup.h"
+
+// The text that a reader needs beside the pages.
+namespace tsync {
+
+using MetadataSink = std::function<void(Metadata)>;
+
+// Page headers, the formats of these events and of ftrace's own, symbols and printk formats.
+void describe_kernel(const Instance& instance, const EnabledEvents& events, const MetadataSink& sink);
+
+void describe_cpu_stats(const Instance& instance, const MetadataSink& sink);
+
+// The file mappings of these processes, or of all, as trace.dat's PROCMAPS option has them.
+void describe_process_maps(const std::vector<std::int32_t>& pids, const MetadataSink& sink);
+
+// "Linux vm1 6.12.0 x86_64"
+std::string describe_machine();
+
+// The kernel remembers few task names, for all tracers together. This reports each once, so that
+// asking often keeps them all.
+class TaskNameTracker {
+ public:
+  void report_running(const MetadataSink& sink);
+  void report_recent(const MetadataSink& sink);
+
+ private:
+  void report(const std::string& lines, const MetadataSink& sink);
+
+  std::map<std::string, std::string, std::less<>> reported_;
+};
+
+}  // namespace tsync

@@ -1,0 +1,15 @@
+#include "common/tracedat/capture_data.h"
+
+#include "common/base/text.h"
+
+namespace tsync {
+
+bool EventChoice::selects(const std::string& system, const std::string& event) const {
+  const auto separator = pattern.find_first_of(":/");
+  if (separator == std::string::npos)
+    return pattern == "all" || glob_matches(pattern, system) || glob_matches(pattern, event);
+  const std::string wanted = pattern.substr(separator + 1);
+  return glob_matches(pattern.substr(0, separator), system) && (wanted.empty() || glob_matches(wanted, event));
+}
+
+}  // namespace tsync

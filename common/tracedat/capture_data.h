@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// What a machine is asked to record, and what it yields. These cross the wire and are stored.
+namespace tsync {
+
+struct EventChoice {
+  std::string pattern;  // "system", "event" or "system:event", with wildcards
+  std::string filter;
+  bool optional = false;  // one of our defaults, which a kernel may lack
+
+  bool selects(const std::string& system, const std::string& event) const;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.pattern);
+    field(2, self.filter);
+    field(3, self.optional);
+  }
+};
+
+struct TraceSpec {
+  std::vector<EventChoice> events;  // of two that name one event, the later decides its filter
+  std::string tracer;
+  std::vector<std::string> functions;
+  bool kernel_stacks = false;
+  bool user_stacks = false;
+  std::uint64_t buffer_kb = 0;      // for each CPU; 0 keeps the kernel's default
+  std::vector<std::uint32_t> cpus;  // ascending; empty for all
+  std::vector<std::int32_t> pids;   // empty for all
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.events);
+    field(2, self.tracer);
+    field(3, self.functions);
+    field(4, self.kernel_stacks);
+    field(5, self.user_stacks);
+    field(6, self.buffer_kb);
+    field(7, self.cpus);
+    field(8, self.pids);
+  }
+};
+
+// A piece of text that describes the trace. Pieces of kSymbols and kPrintk are joined in order.
+struct Metadata {
+  static constexpr std::uint16_t kKind = 5;
+  enum class Type : std::uint8_t {
+    kHeaderPage,
+    kHeaderEvent,
+    kFormat,  // `name` is the system
+    kSymbols,
+    kPrintk,
+    kTaskNames,  // lines of saved_cmdlines; later ones win
+    kCpuStats,
+    kProcessMaps,  // `name` is the pid
+  };
+
+  Type type = Type::kHeaderPage;
+  std::string name;
+  std::string text;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.type);
+    field(2, self.name);
+    field(3, self.text);
+  }
+};
+
+// Whole ring-buffer pages of one CPU.
+struct Pages {
+  static constexpr std::uint16_t kKind = 6;
+  std::uint32_t cpu = 0;
+  std::string data;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.cpu);
+    field(2, self.data);
+  }
+};
+
+// One instant on three of a machine's clocks.
+struct Anchor {
+  std::int64_t trace = 0;  // raw
+  std::int64_t monotonic_ns = 0;
+  std::int64_t wall_ns = 0;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.trace);
+    field(2, self.monotonic_ns);
+    field(3, self.wall_ns);
+  }
+};
+
+}  // namespace tsync

@@ -1,0 +1,46 @@
+#include "common/tracedat/compression.h"
+
+#include <zlib.h>
+#include <zstd.h>
+
+#include <memory>
+
+#include "common/base/error.h"
+
+namespace tsync {
+
+Compression compression_named(std::string_view name) {
+  if (name == "none") return Compression::kNone;
+  if (name == "zstd") return Compression::kZstd;
+  if (name == "zlib") return Compression::kZlib;
+  fail("it is compressed with '{}', and only zstd and zlib are known", name.substr(0, 32));
+}
+
+std::string compress_zstd(std::string_view plain) {
+  constexpr int kLevel = 1;
+  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                                  ZSTD_freeCCtx);
+  std::string packed(ZSTD_compressBound(plain.size()), '\0');
+  const std::size_t size =
+      ZSTD_compressCCtx(context.get(), packed.data(), packed.size(), plain.data(), plain.size(), kLevel);
+  if (ZSTD_isError(size) != 0) fail("cannot compress: {}", ZSTD_getErrorName(size));
+  packed.resize(size);
+  return packed;
+}
+
+void decompress(Compression method, std::string_view packed, char* into, std::size_t size) {
+  bool whole = false;
+  if (method == Compression::kZstd) {
+    thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                    ZSTD_freeDCtx);
+    whole = ZSTD_decompressDCtx(context.get(), into, size, packed.data(), packed.size()) == size;
+  } else if (method == Compression::kZlib) {
+    uLongf made = size;
+    const int status = uncompress(reinterpret_cast<Bytef*>(into), &made,
+                                  reinterpret_cast<const Bytef*>(packed.data()), packed.size());
+    whole = status == Z_OK && made == size;
+  }
+  if (!whole) fail("compressed data is damaged");
+}
+
+}  // namespace tsync

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/clock/tick_scale.h"
+#include "common/clock/time_shift.h"
+#include "common/tracedat/capture_data.h"
+#include "common/tracedat/page.h"
+
+namespace tsync {
+
+// Of the annex and of tsync.json. Raised only by a change that an older reader would misread.
+inline constexpr std::uint32_t kRecordingVersion = 1;
+
+struct VmThreads {
+  std::string name;
+  std::int32_t pid = 0;
+  std::vector<std::int32_t> vcpus;  // by guest CPU; 0 where unknown
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.name);
+    field(2, self.pid);
+    field(3, self.vcpus);
+  }
+};
+
+// What trace.dat has no place for. Kept in a private option, which other readers skip.
+struct Annex {
+  std::uint32_t version = kRecordingVersion;
+  bool is_guest = false;
+  std::string name;
+  TraceSpec spec;  // tells what the trace cannot show
+  std::vector<Anchor> anchors;
+  std::vector<VmThreads> vms;  // on the host: every VM that ran there, recorded or not
+  std::string sync_method;
+  bool fitted = false;  // the map was fitted to these same events
+  std::vector<std::string> notes;
+  std::string incomplete;  // why the trace ends early, if it does
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.version);
+    field(2, self.is_guest);
+    field(3, self.name);
+    field(4, self.spec);
+    field(5, self.anchors);
+    field(6, self.vms);
+    field(7, self.sync_method);
+    field(8, self.fitted);
+    field(9, self.notes);
+    field(10, self.incomplete);
+  }
+};
+
+struct EventFormatText {
+  std::string system;
+  std::string text;
+};
+
+// The host file's GUEST option.
+struct GuestEntry {
+  std::string name;
+  std::uint64_t trace_id = 0;
+  std::vector<std::int32_t> threads;  // by guest CPU; 0 where unknown
+};
+
+// Everything in a trace.dat file but its pages.
+struct TraceHeader {
+  PageLayout layout;  // of the top buffer
+  std::string header_page;
+  std::string header_event;
+  std::vector<EventFormatText> formats;
+  std::string symbols;  // large, so TraceFile leaves it to read_symbols()
+  std::string printk;
+  std::string task_names;
+
+  std::uint32_t cpu_count = 0;
+  std::string clock;
+  std::string uname;
+  std::string writer;
+  std::uint64_t trace_id = 0;
+  TickScale scale;
+  std::int64_t offset_ns = 0;           // OFFSET, added to every time
+  std::optional<std::int64_t> date_us;  // DATE, added as well
+  std::vector<std::string> cpu_stats;
+  std::vector<std::string> process_maps;
+  std::vector<GuestEntry> guests;
+  std::uint64_t host_trace_id = 0;
+  TimeShift time_shift;
+  std::optional<Annex> annex;
+};
+
+}  // namespace tsync

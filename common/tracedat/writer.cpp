@@ -1,0 +1,175 @@
+#include "common/tracedat/writer.h"
+
+#include <zstd.h>
+
+#include <map>
+
+#include "common/tracedat/compression.h"
+#include "common/tracedat/options.h"
+
+namespace tsync {
+namespace {
+
+using namespace tracedat;
+
+constexpr std::size_t kPagesPerChunk = 16;
+constexpr std::string_view kDescription = "tsync";  // string 0, shared by all sections
+
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+struct BufferPlace {
+  std::uint64_t section = 0;
+  std::vector<Extent> cpus;
+};
+
+class Writer {
+ public:
+  Writer(const File& file, const TraceHeader& header, const std::vector<BufferSource>& buffers)
+      : file_(file), header_(header), buffers_(buffers) {
+    for (const auto& buffer : buffers) places_.push_back({0, std::vector<Extent>(buffer.cpus.size())});
+  }
+
+  void write() {
+    append(bytes()
+               .bytes(kMagic)
+               .c_string("7")
+               .put<std::uint8_t>(header_.layout.big_endian)
+               .put<std::uint8_t>(header_.layout.long_size)
+               .put<std::uint32_t>(header_.layout.size)
+               .c_string("zstd")
+               .c_string(ZSTD_versionString())
+               .put<std::uint64_t>(0)
+               .str());
+    const std::uint64_t options_pointer = end_ - 8;
+    write_metadata();
+    append(section_header(kStrings, 0, kDescription.size() + 1) + bytes().c_string(kDescription).str());
+
+    const std::uint64_t options = end_;
+    end_ += options_section().size();  // its size does not depend on the offsets still missing
+    for (std::size_t i = 0; i < buffers_.size(); ++i) write_buffer(buffers_[i], places_[i]);
+    file_.write_at(options, options_section());
+    file_.write_at(options_pointer, bytes().put<std::uint64_t>(options).str());
+  }
+
+ private:
+  ByteWriter bytes() const { return ByteWriter(header_.layout.big_endian); }
+
+  void append(std::string_view data) {
+    file_.write_at(end_, data);
+    end_ += data.size();
+  }
+
+  std::string section_header(Id id, std::uint16_t flags, std::uint64_t size) const {
+    return bytes()
+        .put<std::uint16_t>(id)
+        .put<std::uint16_t>(flags)
+        .put<std::uint32_t>(0)
+        .put<std::uint64_t>(size)
+        .str();
+  }
+
+  std::string chunk(std::string_view plain) const {
+    const std::string packed = compress_zstd(plain);
+    return bytes().put<std::uint32_t>(packed.size()).put<std::uint32_t>(plain.size()).bytes(packed).str();
+  }
+
+  void write_block(Id id, const ByteWriter& body) {
+    blocks_[id] = end_;
+    const std::string packed = chunk(body.str());
+    append(section_header(id, kSectionCompressed, packed.size()));
+    append(packed);
+  }
+
+  void write_metadata() {
+    write_block(kHeaderInfo, bytes()
+                                 .c_string("header_page")
+                                 .blob<std::uint64_t>(header_.header_page)
+                                 .c_string("header_event")
+                                 .blob<std::uint64_t>(header_.header_event));
+    std::map<std::string, std::vector<std::string_view>> systems;
+    for (const auto& format : header_.formats) systems[format.system].push_back(format.text);
+    const auto put_formats = [](ByteWriter& out, const std::vector<std::string_view>& texts) {
+      out.put<std::uint32_t>(texts.size());
+      for (const auto text : texts) out.blob<std::uint64_t>(text);
+    };
+    ByteWriter ftrace = bytes();
+    put_formats(ftrace, systems["ftrace"]);
+    write_block(kFtraceEvents, ftrace);
+    systems.erase("ftrace");
+    ByteWriter others = bytes().put<std::uint32_t>(systems.size());
+    for (const auto& [system, texts] : systems) put_formats(others.c_string(system), texts);
+    write_block(kEventFormats, others);
+    write_block(kKallsyms, bytes().blob<std::uint32_t>(header_.symbols));
+    write_block(kPrintk, bytes().blob<std::uint32_t>(header_.printk));
+    write_block(kCmdlines, bytes().blob<std::uint64_t>(header_.task_names));
+  }
+
+  std::string options_section() const {
+    ByteWriter out = bytes();
+    for (const auto& [id, offset] : blocks_) write_option(out, id, bytes().put<std::uint64_t>(offset).str());
+    write_options(out, header_);
+    for (std::size_t i = 0; i < buffers_.size(); ++i) {
+      const BufferSource& buffer = buffers_[i];
+      ByteWriter option = bytes();
+      option.put<std::uint64_t>(places_[i].section).c_string(buffer.name).c_string(buffer.clock);
+      option.put<std::uint32_t>(buffer.page_size).put<std::uint32_t>(buffer.cpus.size());
+      for (std::size_t k = 0; k < buffer.cpus.size(); ++k) {
+        const Extent& extent = places_[i].cpus[k];
+        option.put<std::uint32_t>(buffer.cpus[k].cpu)
+            .put<std::uint64_t>(extent.offset)
+            .put<std::uint64_t>(extent.size);
+      }
+      write_option(out, kBuffer, option.str());
+    }
+    write_option(out, kDone, bytes().put<std::uint64_t>(0).str());
+    return section_header(kDone, 0, out.str().size()) + out.str();
+  }
+
+  void write_buffer(const BufferSource& buffer, BufferPlace& place) {
+    place.section = end_;
+    end_ += kSectionHeaderSize;
+    for (std::size_t i = 0; i < buffer.cpus.size(); ++i)
+      place.cpus[i] = write_cpu(buffer.cpus[i], buffer.page_size);
+    file_.write_at(place.section,
+                   section_header(kBuffer, kSectionCompressed, end_ - place.section - kSectionHeaderSize));
+  }
+
+  Extent write_cpu(const CpuSource& source, std::uint32_t page_size) {
+    const std::uint64_t start = (end_ + page_size - 1) / page_size * page_size;
+    end_ = start + 4;
+    const std::size_t chunk_size = kPagesPerChunk * page_size;
+    std::uint32_t chunks = 0;
+    std::string pending;
+    for (bool more = true; more;) {
+      const std::string pages = source.next_pages();
+      more = !pages.empty();
+      pending += pages;
+      std::string_view rest = pending;
+      for (; rest.size() >= chunk_size || (!more && !rest.empty()); ++chunks) {
+        append(chunk(rest.substr(0, chunk_size)));
+        rest.remove_prefix(std::min(chunk_size, rest.size()));
+      }
+      pending.erase(0, pending.size() - rest.size());
+    }
+    file_.write_at(start, bytes().put<std::uint32_t>(chunks).str());
+    return {start, end_ - start};
+  }
+
+  const File& file_;
+  const TraceHeader& header_;
+  const std::vector<BufferSource>& buffers_;
+  std::map<Id, std::uint64_t> blocks_;
+  std::vector<BufferPlace> places_;
+  std::uint64_t end_ = 0;
+};
+
+}  // namespace
+
+void write_trace(const File& file, const TraceHeader& header, const std::vector<BufferSource>& buffers) {
+  Writer(file, header, buffers).write();
+}
+
+}  // namespace tsync
