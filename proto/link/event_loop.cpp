@@ -1,0 +1,199 @@
+#include "proto/link/event_loop.h"
+
+#include <sys/socket.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+
+#include "common/base/error.h"
+
+namespace tsync {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+
+constexpr std::size_t kWorkerBacklog = 1 << 20;
+constexpr std::size_t kMaxBacklog = 64 << 20;  // a peer that reads nothing must not fill our memory
+
+// Outlives its Link for as long as Asio holds a handler.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(asio::io_context& io, File socket, Link::Handlers handlers)
+      : io_(io),
+        socket_(io, asio::generic::stream_protocol(AF_VSOCK, 0), socket.release()),
+        handlers_(std::move(handlers)) {}
+
+  void read() {
+    socket_.async_read_some(
+        asio::buffer(input_), [self = shared_from_this()](error_code error, std::size_t size) {
+          if (error)
+            return self->fail(error == asio::error::eof ? "the connection was closed" : error.message());
+          self->deliver({self->input_.data(), size});
+        });
+  }
+
+  void send(std::string bytes) {
+    const std::size_t backlog = account(bytes.size());
+    if (backlog > kMaxBacklog) {
+      asio::post(io_, [self = shared_from_this()] { self->fail("the other side reads nothing"); });
+    }
+    enqueue(std::move(bytes));
+  }
+
+  void send_from_worker(std::string bytes) {
+    std::unique_lock lock(mutex_);
+    room_.wait(lock, [this] { return released_ || backlog_ < kWorkerBacklog; });
+    if (released_) return;
+    backlog_ += bytes.size();
+    asio::post(io_, [self = shared_from_this(), bytes = std::move(bytes)]() mutable {
+      self->enqueue(std::move(bytes));
+    });
+  }
+
+  void release_workers() {
+    const std::lock_guard lock(mutex_);
+    released_ = true;
+    room_.notify_all();
+  }
+
+  void close() {
+    closed_ = true;
+    release_workers();
+    error_code ignored;
+    socket_.close(ignored);
+  }
+
+ private:
+  std::size_t account(std::size_t change) {
+    const std::lock_guard lock(mutex_);
+    backlog_ += change;
+    if (backlog_ < kWorkerBacklog) room_.notify_all();
+    return backlog_;
+  }
+
+  void deliver(std::string_view bytes) {
+    decoder_.feed(bytes);
+    while (!closed_) {
+      std::optional<wire::Message> message;
+      try {
+        message = decoder_.next();
+      } catch (const Error& error) {
+        return fail(fmt::format("it does not speak tsync's protocol: {}", error.what()));
+      }
+      if (!message) return read();
+      handlers_.message(std::move(*message));
+    }
+  }
+
+  void enqueue(std::string bytes) {
+    if (closed_) return;
+    output_.push_back(std::move(bytes));
+    if (output_.size() == 1) write();
+  }
+
+  void write() {
+    const auto rest = asio::buffer(output_.front()) + written_;
+    socket_.async_write_some(rest, [self = shared_from_this()](error_code error, std::size_t size) {
+      if (error) return;  // the read fails too, after it has delivered what the peer sent last
+      self->account(-size);
+      self->written_ += size;
+      if (self->written_ == self->output_.front().size()) {
+        self->output_.pop_front();
+        self->written_ = 0;
+      }
+      if (!self->output_.empty() && !self->closed_) self->write();
+    });
+  }
+
+  void fail(const std::string& reason) {
+    if (closed_) return;
+    close();
+    handlers_.closed(reason);
+  }
+
+  asio::io_context& io_;
+  asio::generic::stream_protocol::socket socket_;
+  Link::Handlers handlers_;
+  std::array<char, 128 << 10> input_;
+  wire::Decoder decoder_;
+  std::deque<std::string> output_;
+  std::size_t written_ = 0;
+  bool closed_ = false;
+
+  std::mutex mutex_;
+  std::condition_variable room_;
+  std::size_t backlog_ = 0;
+  bool released_ = false;
+};
+
+class SocketLink : public Link {
+ public:
+  explicit SocketLink(std::shared_ptr<Connection> connection) : connection_(std::move(connection)) {
+    connection_->read();
+  }
+  ~SocketLink() override { connection_->close(); }
+
+  void send(const wire::Message& message) override { connection_->send(wire::encode(message)); }
+  void send_from_worker(const wire::Message& message) override {
+    connection_->send_from_worker(wire::encode(message));
+  }
+  void release_workers() override { connection_->release_workers(); }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+// A handler may be queued already when its waiter is destroyed, so it checks.
+auto while_alive(std::weak_ptr<void> waiter, std::function<void()> job) {
+  return [waiter = std::move(waiter), job = std::move(job)](error_code error) {
+    if (!error && !waiter.expired()) job();
+  };
+}
+
+}  // namespace
+
+struct EventLoop::Context {
+  asio::io_context io{1};
+  asio::executor_work_guard<asio::io_context::executor_type> keep_running{io.get_executor()};
+};
+
+EventLoop::EventLoop() : context_(std::make_unique<Context>()) {}
+EventLoop::~EventLoop() = default;
+
+void EventLoop::run() { context_->io.run(); }
+void EventLoop::stop() { context_->io.stop(); }
+void EventLoop::post(std::function<void()> job) { asio::post(context_->io, std::move(job)); }
+
+EventLoop::Registration EventLoop::after(std::int64_t delay_ns, std::function<void()> job) {
+  auto timer = std::make_shared<asio::steady_timer>(context_->io, std::chrono::nanoseconds(delay_ns));
+  timer->async_wait(while_alive(timer, std::move(job)));
+  return timer;
+}
+
+EventLoop::Registration EventLoop::when_ready(const File& file, bool to_write, std::function<void()> job) {
+  using Descriptor = asio::posix::stream_descriptor;
+  // Released, not closed: epoll would go on watching a descriptor whose twin is still open.
+  const std::shared_ptr<Descriptor> watch(new Descriptor(context_->io, file.duplicate().release()),
+                                          [](Descriptor* done) {
+                                            ::close(done->release());
+                                            delete done;
+                                          });
+  watch->async_wait(to_write ? Descriptor::wait_write : Descriptor::wait_read,
+                    while_alive(watch, std::move(job)));
+  return watch;
+}
+
+std::unique_ptr<Link> EventLoop::adopt(File socket, Link::Handlers handlers) {
+  return std::make_unique<SocketLink>(
+      std::make_shared<Connection>(context_->io, std::move(socket), std::move(handlers)));
+}
+
+}  // namespace tsync

@@ -1,0 +1,185 @@
+#include "proto/machine/controller.h"
+
+#include <algorithm>
+
+#include "common/base/error.h"
+#include "common/base/version.h"
+#include "proto/machine/pace.h"
+
+namespace tsync {
+namespace {
+
+constexpr std::size_t kMaxMetadataBytes = 128 << 20;
+constexpr std::size_t kMetadataOverhead = 64;  // so that empty pieces count too
+constexpr std::size_t kMaxText = 512;
+// An agent that keeps talking gets this many timeouts to finish a step.
+constexpr std::int64_t kPatience = 6;
+// After this a round stops waiting for starved CPUs. Their late replies still count.
+constexpr std::int64_t kRoundPatience = 2 * kNsPerSecond;
+
+wire::Hello host_hello() { return {.release = kRelease, .abilities = {std::string(wire::kExitProbes)}}; }
+
+}  // namespace
+
+void Controller::enter(State state, std::int64_t now) {
+  state_ = state;
+  entered_ = now;
+}
+
+void Controller::request(State from, const wire::Message& message, State to, std::int64_t now) {
+  if (state_ != from) return;
+  effects_.send(message);
+  enter(to, now);
+}
+
+void Controller::greet(std::int64_t now) {
+  last_heard_ = last_heartbeat_ = now;
+  request(State::kGreeting, host_hello(), State::kGreeting, now);
+}
+
+void Controller::configure(const std::string& clock, const TraceSpec& spec, std::int64_t now) {
+  if (state_ == State::kGreeted) last_heard_ = now;  // until now the agent had no reason to speak
+  request(State::kGreeted, wire::Configure{clock, spec, timeout_}, State::kConfiguring, now);
+}
+
+void Controller::start(std::int64_t now) { request(State::kConfigured, wire::Start{}, State::kStarting, now); }
+void Controller::stop(std::int64_t now) { request(State::kTracing, wire::Stop{}, State::kStopping, now); }
+
+void Controller::close(std::int64_t now) {
+  if (state_ >= State::kClosing) return;
+  round_deadline_.reset();
+  request(state_, wire::Goodbye{}, State::kClosing, now);
+}
+
+void Controller::probe(const RoundPlan& plan, std::int64_t now) {
+  if (state_ < State::kConfigured || state_ > State::kStopped || probing()) return;
+  for (const auto cpu : plan.cpus) {
+    if (pending_.contains(cpu)) continue;
+    send_probe(cpu, plan.exits, plan.pings);
+    ++awaited_;
+  }
+  if (awaited_ > 0) round_deadline_ = now + std::min(kRoundPatience, timeout_);
+}
+
+void Controller::send_probe(std::uint32_t cpu, std::uint32_t exits, std::uint32_t pings) {
+  const wire::Probe probe{cpu, effects_.pick_probe_number(), exits};
+  if (exits > 0) effects_.expect_exits(probe);
+  pending_[cpu] = {probe, effects_.read_trace_clock(), pings - 1};
+  effects_.send(probe);
+}
+
+void Controller::accept_reply(const wire::ProbeReply& reply) {
+  const std::int64_t received = effects_.read_trace_clock();
+  const auto found = pending_.find(reply.cpu);
+  if (found == pending_.end() || found->second.probe.number != reply.number)
+    fail("it answered a probe that was not sent");
+  const PendingProbe pending = found->second;
+  if (reply.exit_stamps.size() > pending.probe.exits) fail("it sent more readings than were asked for");
+  pending_.erase(found);
+  effects_.probed(reply, {reply.stamp, pending.sent, received, Source::kPtp});
+  if (!pending.awaited) return;
+  if (reply.ran && pending.pings_left > 0) {
+    send_probe(reply.cpu, 0, pending.pings_left);
+  } else if (--awaited_ == 0) {
+    round_deadline_.reset();
+  }
+}
+
+void Controller::accept_hello(wire::Hello hello) {
+  if (const auto problem = wire::incompatibility(host_hello(), hello)) return give_up(*problem);
+  auto& cpus = hello.online_cpus;
+  std::sort(cpus.begin(), cpus.end());
+  cpus.erase(std::unique(cpus.begin(), cpus.end()), cpus.end());
+  if (hello.cpu_count > kMaxCpus || cpus.empty() || cpus.back() >= hello.cpu_count)
+    fail("its list of CPUs is impossible");
+  hello.uname = hello.uname.substr(0, kMaxText);
+  hello.release = hello.release.substr(0, kMaxText);
+  agent_ = std::move(hello);
+  state_ = State::kGreeted;
+}
+
+void Controller::expect(State first, State last) const {
+  if (state_ < first || state_ > last) fail("it sent a message out of turn");
+}
+
+void Controller::handle(wire::Message& message, std::int64_t now) {
+  if (const auto* pages = std::get_if<Pages>(&message)) {
+    expect(State::kStarting, State::kStopping);
+    if (pages->cpu >= agent_.cpu_count || pages->data.empty() || pages->data.size() % layout_.size != 0) {
+      fail("it sent malformed pages");
+    }
+    effects_.keep(*pages);
+  } else if (const auto* reply = std::get_if<wire::ProbeReply>(&message)) {
+    accept_reply(*reply);
+  } else if (const auto* metadata = std::get_if<Metadata>(&message)) {
+    expect(State::kConfiguring, State::kStopping);
+    metadata_bytes_ += metadata->name.size() + metadata->text.size() + kMetadataOverhead;
+    if (metadata_bytes_ > kMaxMetadataBytes)
+      fail("it sent more than {} of metadata", format_size(kMaxMetadataBytes));
+    effects_.keep(*metadata);
+  } else if (auto* hello = std::get_if<wire::Hello>(&message)) {
+    expect(State::kGreeting, State::kGreeting);
+    accept_hello(std::move(*hello));
+  } else if (const auto* refusal = std::get_if<wire::Refusal>(&message)) {
+    give_up(refusal->reason.substr(0, kMaxText));
+  } else if (const auto* configured = std::get_if<wire::Configured>(&message)) {
+    expect(State::kConfiguring, State::kConfiguring);
+    if (!configured->layout.valid()) fail("its page layout is impossible");
+    layout_ = configured->layout;
+    enter(State::kConfigured, now);
+  } else if (const auto* started = std::get_if<wire::Started>(&message)) {
+    expect(State::kStarting, State::kStarting);
+    anchors_.push_back(started->anchor);
+    enter(State::kTracing, now);
+  } else if (const auto* stopped = std::get_if<wire::Stopped>(&message)) {
+    expect(State::kStopping, State::kStopping);
+    anchors_.push_back(stopped->anchor);
+    enter(State::kStopped, now);
+  } else if (!std::holds_alternative<wire::Heartbeat>(message)) {
+    fail("it sent a message that only a host sends");
+  }
+}
+
+void Controller::on_message(wire::Message message, std::int64_t now) {
+  if (state_ >= State::kClosing) return;
+  last_heard_ = now;
+  try {
+    handle(message, now);
+  } catch (const Error& error) {
+    give_up(fmt::format("the agent broke the protocol: {}", error.what()));
+  }
+}
+
+void Controller::on_closed(const std::string& reason) { give_up(reason); }
+
+// Once it has stopped, the agent has delivered everything, so its loss is no failure.
+void Controller::give_up(const std::string& reason) {
+  if (ended()) return;
+  if (state_ < State::kStopped) failure_ = reason;
+  state_ = state_ < State::kStopped ? State::kFailed : State::kDone;
+}
+
+void Controller::on_tick(std::int64_t now) {
+  if (ended()) return;
+  if (state_ != State::kGreeted &&
+      now - std::max(last_heard_, state_ == State::kClosing ? entered_ : 0) > timeout_) {
+    return give_up(fmt::format("it has been silent for {}; if the VM is only slow or paused, raise --timeout",
+                               format_duration(timeout_)));
+  }
+  const bool waiting = state_ == State::kGreeting || state_ == State::kConfiguring ||
+                       state_ == State::kStarting || state_ == State::kStopping;
+  if (waiting && (now - entered_) / kPatience > timeout_)
+    return give_up("the agent talks but makes no progress; raise --timeout");
+  if (round_deadline_ && now >= *round_deadline_) {
+    for (auto& [cpu, pending] : pending_) pending.awaited = false;
+    awaited_ = 0;
+    round_deadline_.reset();
+  }
+  if (state_ > State::kGreeting && state_ < State::kClosing &&
+      now - last_heartbeat_ >= heartbeat_interval(timeout_)) {
+    last_heartbeat_ = now;
+    effects_.send(wire::Heartbeat{});
+  }
+}
+
+}  // namespace tsync

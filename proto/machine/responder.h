@@ -1,0 +1,52 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "proto/wire/messages.h"
+
+namespace tsync {
+
+// The agent's end of one connection. Like Controller it does no I/O. Slow work is begun through
+// Effects, and its end is reported back with on_done().
+class Responder {
+ public:
+  enum class State { kGreeting, kGreeted, kConfiguring, kConfigured, kTracing, kStopping, kStopped, kEnded };
+
+  class Effects {
+   public:
+    virtual ~Effects() = default;
+    virtual void send(const wire::Message& message) = 0;
+    virtual wire::Hello introduce() = 0;
+    virtual void begin_configure(const wire::Configure& configure) = 0;
+    virtual void begin_probe(const wire::Probe& probe) = 0;
+    virtual Anchor start_tracing() = 0;
+    virtual void begin_stop() = 0;
+    // Release everything, then close. `problem` is empty after a goodbye.
+    virtual void end(const std::string& problem) = 0;
+  };
+
+  Responder(Effects& effects, std::int64_t now);
+
+  void on_message(const wire::Message& message, std::int64_t now);
+  void on_done(const wire::Message& result);  // Configured, ProbeReply, Stopped or Refusal
+  void on_closed(const std::string& reason);
+  // Returns when it wants the next tick: the agent wakes the guest no more than it must.
+  std::int64_t on_tick(std::int64_t now);
+
+  State state() const { return state_; }
+
+ private:
+  void handle(const wire::Message& message);
+  void advance(State from, State to);
+  void refuse(const std::string& reason);
+
+  Effects& effects_;
+  State state_ = State::kGreeting;
+  std::int64_t last_heard_;
+  std::int64_t timeout_;
+  std::uint32_t cpu_count_ = 0;
+  std::set<std::uint32_t> probing_;
+};
+
+}  // namespace tsync
