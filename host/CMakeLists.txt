@@ -1,0 +1,11 @@
+tsync_library(vm tsync_clock nlohmann_json::nlohmann_json)
+tsync_library(format tsync_tracedat PkgConfig::traceevent)
+tsync_library(timeline tsync_format)
+tsync_library(sync tsync_timeline)
+tsync_library(spool tsync_sync nlohmann_json::nlohmann_json)
+tsync_library(session tsync_spool tsync_vm tsync_ftrace tsync_link tsync_machine)
+tsync_library(export tsync_sync)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(tsync-host ${cli_sources})
+target_link_libraries(tsync-host PRIVATE tsync_session tsync_export CLI11::CLI11)

@@ -1,0 +1,77 @@
+#include "host/sync/check.h"
+
+#include "host/cli/json.h"
+#include "host/cli/reading.h"
+#include "host/cli/table.h"
+
+namespace tsync {
+namespace {
+
+void print_as_json(const Recording& recording, const std::vector<SyncCheck>& checks) {
+  Json json = {{"unit", recording.in_nanoseconds() ? "ns" : "cycles"}};
+  for (const SyncCheck& check : checks) {
+    json["guests"].push_back(
+        {{"name", check.guest->name},
+         {"method", check.guest->sync_method()},
+         {"verdict", name_of(check.verdict)},
+         {"fitted", check.fitted()},
+         {"inside", check.inside},
+         {"outside", check.outside},
+         {"unjudged", check.unjudged},
+         {"bound_ns", bound_json(check.bound())},
+         {"bound_from",
+          check.bound() == nullptr ? Json() : Json(check.bound() == &check.stated ? "file" : "containment")},
+         {"slack_ns", bound_json(check.outside == 0 ? &check.slack : nullptr)},
+         {"worst_miss_ns", check.worst_miss},
+         {"outside_bound", check.outside_bound},
+         {"vcpu_threads", check.guest->vcpu_threads},
+         {"reason", text_or_null(check.reason)}});
+  }
+  print_json(json);
+}
+
+void explain(const Recording& recording, const SyncCheck& check) {
+  const auto say = [&](const std::string& text) { print_line(check.guest->name + ": " + text); };
+  if (!check.reason.empty()) say(check.reason);
+  if (check.outside > 0) {
+    say(fmt::format(
+        "{:.1f} % of the judged events are outside, the worst by {}",
+        100.0 * static_cast<double>(check.outside) / static_cast<double>(check.outside + check.inside),
+        describe_length(recording, check.worst_miss)));
+    if (check.stated.count() > 0) {
+      say(check.outside_bound == 0
+              ? "all of those are within their stated bound of a run"
+              : fmt::format("{} of them break the stated bound", format_count(check.outside_bound)));
+    }
+  } else if (check.inside > 0) {
+    say(fmt::format("the map could move by {} before an event showed it",
+                    describe_length(recording, check.slack.median())));
+  }
+  if (check.fitted()) say("the map was fitted to these same events, so they are no independent judge of it");
+}
+
+}  // namespace
+
+int check_command(const InputOptions& input) {
+  return with_recording(input, [&](const Recording& recording) {
+    if (recording.guests().empty())
+      fail("there is no guest's file to check; name the recording's folder, or both files");
+    const std::vector<SyncCheck> checks = check_sync(recording);
+    if (input.json) {
+      print_as_json(recording, checks);
+    } else {
+      Table table({"GUEST", "METHOD", "VERDICT", ">INSIDE", ">OUTSIDE", ">UNJUDGED", "BOUND"});
+      for (const SyncCheck& check : checks) {
+        table.add({check.guest->name, check.guest->sync_method(), std::string(name_of(check.verdict)),
+                   format_count(check.inside), format_count(check.outside), format_count(check.unjudged),
+                   describe_bound(recording, check.bound())});
+      }
+      table.print();
+      for (const SyncCheck& check : checks) explain(recording, check);
+    }
+    return std::any_of(checks.begin(), checks.end(), [](auto& check) { return check.outside > 0; }) ? kFailed
+                                                                                                    : kDone;
+  });
+}
+
+}  // namespace tsync

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/session/config.h"
+
+// One function for each subcommand. Each returns the exit status, or throws.
+namespace tsync {
+
+enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2, kIncomplete = 3 };
+
+struct InputOptions {
+  std::vector<std::string> paths;
+  std::string tick_rate;             // --ts2secs
+  std::vector<std::string> threads;  // [GUEST=]TID,TID...
+  bool json = false;
+};
+
+struct SelectionOptions {
+  std::string from;
+  std::string to;
+  std::vector<std::string> machines;
+  std::vector<std::string> cpus;
+  std::vector<std::string> tasks;
+  std::vector<std::string> events;
+};
+
+struct SurveyOptions {
+  std::vector<std::string> guests;
+  std::uint32_t port = wire::kAgentPort;
+  std::int64_t timeout_ns = 3 * kNsPerSecond;
+  bool json = false;
+};
+
+struct ReportOptions {
+  bool guest_functions = false;
+  bool bounds = false;
+};
+
+struct OutputOptions {
+  std::string path;
+  std::string format;
+  bool force = false;
+};
+
+struct AnalyzeOptions {
+  std::string kind;
+  std::size_t top = 10;
+};
+
+int list_command(const SurveyOptions& options);
+int doctor_command(const SurveyOptions& options);
+int record_command(SessionConfig config, const std::vector<std::string>& command, bool json);
+int recover_command(const std::string& folder, bool json);
+int info_command(const InputOptions& input, bool list_events);
+int report_command(const InputOptions& input, const SelectionOptions& selection, const ReportOptions& options);
+int check_command(const InputOptions& input);
+int resync_command(const InputOptions& input, const OutputOptions& output);
+int export_command(const InputOptions& input, const SelectionOptions& selection, const OutputOptions& output);
+int analyze_command(const InputOptions& input, const SelectionOptions& selection,
+                    const AnalyzeOptions& options);
+
+// What record and recover end with.
+int print_summary(const std::string& folder, bool json);
+
+}  // namespace tsync

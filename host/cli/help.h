@@ -1,0 +1,54 @@
+#pragma once
+
+// The prose of --help.
+namespace tsync::help {
+
+inline constexpr const char* kProgram =
+    R"(tsync-host: records a KVM host's and its guests' kernel traces, and reads them as one
+timeline in host time, with an error bound on every guest event.
+)";
+
+inline constexpr const char* kProgramFooter = R"(
+Example:
+  tsync-host record --guest vm1 -o rec -d 10s
+  tsync-host report rec | less
+
+INPUT is a recording's folder, or trace.dat files in any order, ours or trace-cmd's.
+TIME is 500ms, 2s or 1.5m; a bare number is seconds.
+Results go to standard output; progress and logs go to standard error.
+Status: 0 done, 1 failed, 2 wrong usage, 3 a recording was kept but is incomplete.
+'tsync-host COMMAND --help' describes each command.)";
+
+inline constexpr const char* kRecordFooter = R"(
+Recording ends when the COMMAND after -- does, when -d has passed, or on Ctrl-C.
+It needs root, and tsync-guest running in each guest.
+
+The flags under 'What to trace' are for the host before the first --guest, and after
+that for the latest --guest. They add to the defaults: scheduler and interrupt events
+on both sides, and the KVM events of the chosen VMs.
+
+Sync methods:
+  auto   all of the below that work, tightened by when each vCPU ran
+  kvm    KVM's own TSC offset, from debugfs; exact, for TSC clocks only
+  exit   CPUID exits that the agent makes and the host's trace shows
+  ptp    timed messages over vsock; needs nothing, and has the widest bound
+
+Examples:
+  tsync-host record --guest vm1 -d 10s
+  tsync-host record -e block --guest vm1 -e block -T -o disk -- ./benchmark
+  tsync-host record --guest db=7 -p function_graph -l vfs_read --guest web)";
+
+inline constexpr const char* kSelectionFooter = R"(
+WHEN is a time as report prints it (20.75), a time after the first event (+1.5s), or a
+wall-clock time from a log (14:03:22.5, 2026-03-01T14:03:22Z, 'Mar  1 14:03:22', @1772373802).
+Without a zone it is local time. Lists take commas, and the flags may be repeated.)";
+
+inline constexpr const char* kCheckFooter = R"(
+A guest event can happen only between a kvm_entry and the next kvm_exit of its vCPU.
+The verdict is ok, violated (status 1) or, with too little to go on, inconclusive.)";
+
+inline constexpr const char* kResyncFooter = R"(
+It looks for the one clock map that puts every guest event inside a run of its vCPU,
+and refuses if there is none, or more than one. The input stays untouched.)";
+
+}  // namespace tsync::help

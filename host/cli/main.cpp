@@ -1,0 +1,281 @@
+#include <malloc.h>
+
+#include <CLI/CLI.hpp>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
+#include "host/cli/commands.h"
+#include "host/cli/help.h"
+
+namespace tsync {
+namespace {
+
+using Setter = std::function<void(const std::string&)>;
+
+// Declares the command line, and keeps what it says.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.footer(help::kProgramFooter);
+    app_.set_version_flag("--version", std::string("tsync-host ") + kRelease);
+    app_.get_formatter()->column_width(32);
+    add_survey(command("list", "Show the VMs on this host, and whether an agent answers",
+                       [this] { return list_command(survey_); }));
+    CLI::App& doctor = command("doctor", "Tell what works here, what does not, and the fix",
+                               [this] { return doctor_command(survey_); });
+    each(doctor, "-g,--guest", "G", "Examine this guest too",
+         [this](auto& name) { survey_.guests.push_back(name); });
+    add_survey(doctor);
+    add_record();
+    add_readers();
+    CLI::App& recover = command("recover", "Finish a recording whose recorder was killed",
+                                [this] { return recover_command(output_.path, input_.json); });
+    recover.add_option("DIR", output_.path, "The recording's folder")->required()->type_name("");
+    add_json(recover, input_.json);
+  }
+
+  int run(std::vector<std::string> words) {
+    if (!words.empty() && words[0] == "record") {
+      const auto dashes = std::find(words.begin(), words.end(), "--");
+      if (dashes != words.end()) workload_.assign(dashes + 1, words.end());
+      words.erase(dashes, words.end());
+    }
+    if (words.empty()) {
+      std::cerr << app_.help();
+      return kWrongUsage;
+    }
+    const std::string first = words[0];
+    if (first == "help")
+      words =
+          words.size() > 1 ? std::vector<std::string>{words[1], "--help"} : std::vector<std::string>{"--help"};
+    std::reverse(words.begin(), words.end());
+    try {
+      app_.parse(words);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      if (!actions_.contains(first))
+        fail<UsageError>("'{}' is not a command; 'tsync-host --help' lists them", first);
+      const bool stray = first == "record" && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+      fail<UsageError>("{}; {}see 'tsync-host {} --help'", error.what(),
+                       stray ? "a command to run goes after --; " : "", first);
+    }
+    if (!actions_.contains(first))
+      fail<UsageError>("a command must come first; 'tsync-host --help' lists them");
+    log::init("tsync-host", verbose_);
+    return actions_[first]();
+  }
+
+ private:
+  CLI::App& command(const std::string& name, const std::string& description, std::function<int()> action) {
+    actions_[name] = std::move(action);
+    CLI::App& made = *app_.add_subcommand(name, description);
+    made.footer("");
+    made.add_flag("-v,--verbose", verbose_, "Log each step, with its time");
+    return made;
+  }
+
+  // An option whose every use is handled at once, in the order typed.
+  static CLI::Option* each(CLI::App& app, const std::string& flags, const std::string& value,
+                           const std::string& description, Setter set) {
+    const auto named = [flags, set = std::move(set)](const std::string& text) {
+      try {
+        set(std::string(trim(text)));
+      } catch (const UsageError& error) {
+        fail<UsageError>("{}: {}", flags.substr(0, flags.find(',')), error.what());
+      }
+    };
+    return app.add_option_function<std::string>(flags, named, description)
+        ->type_name(value)
+        ->trigger_on_parse();
+  }
+
+  static void add_json(CLI::App& app, bool& json) { app.add_flag("--json", json, "Print JSON"); }
+
+  static void add_connection(CLI::App& app, std::uint32_t& port, std::int64_t& timeout) {
+    each(app, "--timeout", "TIME",
+         "How long a silent guest is waited for (default " + std::to_string(timeout / kNsPerSecond) + "s)",
+         [&timeout](auto& text) { timeout = parse_duration(text); });
+    app.add_option("--port", port, "The agents' vsock port (default 824)")->type_name("PORT");
+  }
+
+  void add_survey(CLI::App& app) {
+    add_connection(app, survey_.port, survey_.timeout_ns);
+    add_json(app, survey_.json);
+  }
+
+  TraceSpec& spec() { return session_.guests.empty() ? session_.host : session_.guests.back().spec; }
+
+  void add_record() {
+    CLI::App& app = command("record", "Record the host and its guests: record [OPTIONS] [-- COMMAND...]",
+                            [this] { return record_command(session_, workload_, input_.json); });
+    app.footer(help::kRecordFooter);
+    each(app, "-g,-A,--guest", "G", "A VM's name, a CID, NAME=CID or NAME=unix:PATH; may be repeated",
+         [this](auto& address) {
+           session_.guests.push_back({address});
+           latest_events_ = 0;
+         });
+    app.add_option("-o,--output", session_.output, "The folder to create (default: by date and time)")
+        ->type_name("DIR");
+    app.add_flag("--force", session_.force, "Replace a recording that is in that folder");
+    each(app, "-d,--duration", "TIME", "Stop after this long",
+         [this](auto& text) { session_.duration_ns = parse_duration(text); });
+    each(app, "-m,--max-size", "SIZE", "Stop at this much data, as in 500M; a bare number is KiB",
+         [this](auto& text) { session_.max_bytes = parse_size(text, 1024); });
+    add_connection(app, session_.port, session_.timeout_ns);
+    add_json(app, input_.json);
+
+    app.option_defaults()->group("Clocks");
+    each(app, "-C,--clock", "CLOCK", "The trace clock (default: tsc2nsec, else mono_raw)",
+         [this](auto& name) { session_.clock = name; });
+    app.add_flag("--tsc2nsec", session_.tsc2nsec, "Convert a clock that counts TSC cycles to nanoseconds");
+    each(app, "--sync", "METHOD", "auto (the default), kvm, exit or ptp",
+         [this](auto& text) { session_.sync = parse_sync_mode(text); });
+    each(app, "--tsync-interval", "MS", "Time between probes (default 1000); 0: start and end only",
+         [this](auto& text) { session_.sync_interval_ns = parse_duration(text, kNsPerMs); });
+    each(app, "--probe-cpus", "LIST", "Probe only these guest CPUs, as in 0-1,4",
+         [this](auto& text) { session_.probe_cpus = parse_cpu_list(text); });
+    add_tracing(app);
+  }
+
+  void add_tracing(CLI::App& app) {
+    app.option_defaults()->group("What to trace");
+    each(app, "-e,--event", "EVENT", "SYSTEM, EVENT or SYSTEM:EVENT, with wildcards, or all",
+         [this](auto& list) {
+           const auto names = split(list, ", ");
+           if (names.empty()) fail<UsageError>("it needs an event's name");
+           for (const auto name : names) spec().events.push_back({std::string(name)});
+           latest_events_ = names.size();
+         });
+    each(app, "-f,--filter", "FILTER", "A kernel filter for the -e before it, as in 'prio < 100'",
+         [this](auto& filter) {
+           if (latest_events_ == 0) fail<UsageError>("it filters the -e before it, and this machine has none");
+           for (auto choice = spec().events.end() - static_cast<std::ptrdiff_t>(latest_events_);
+                choice != spec().events.end(); ++choice) {
+             choice->filter =
+                 choice->filter.empty() ? filter : fmt::format("({}) && ({})", choice->filter, filter);
+           }
+         });
+    each(app, "-p,--tracer", "TRACER", "function or function_graph",
+         [this](auto& name) { spec().tracer = name; });
+    each(app, "-l,--function", "FUNC", "Limit the tracer to these functions; takes wildcards",
+         [this](auto& list) {
+           for (const auto name : split(list, ", ")) spec().functions.emplace_back(name);
+         });
+    app.add_flag_callback(
+           "-T,--kernel-stacks", [this] { spec().kernel_stacks = true; }, "A kernel stack after each event")
+        ->trigger_on_parse();
+    app.add_flag_callback(
+           "--user-stacks", [this] { spec().user_stacks = true; }, "A user stack after each event")
+        ->trigger_on_parse();
+    each(app, "-b,--buffer-size", "KB", "The ring buffer of each CPU, in KiB or as in 16M", [this](auto& text) {
+      spec().buffer_kb = static_cast<std::uint64_t>(parse_size(text, 1024)) / 1024;
+      if (spec().buffer_kb == 0) fail<UsageError>("a buffer needs at least 1 KiB");
+    });
+    each(app, "-M,--cpu-mask", "CPUMASK", "Trace only these CPUs, as a hexadecimal mask",
+         [this](auto& mask) { spec().cpus = mask == "-1" ? CpuList{} : parse_cpu_mask(mask); });
+    each(app, "-P,--pid", "PID", "Trace only these threads", [this](auto& list) {
+      for (const auto word : split(list, ", ")) {
+        const auto pid = parse_integer<std::int32_t>(word);
+        if (!pid) fail<UsageError>("'{}' is not a pid", word);
+        spec().pids.push_back(*pid);
+      }
+    });
+    app.add_flag_callback(
+        "--no-default-events", [this] { session_.default_events = false; },
+        "Drop the defaults, on every machine");
+  }
+
+  CLI::App& reader(const std::string& name, const std::string& description, std::function<int()> action) {
+    CLI::App& app = command(name, description, std::move(action));
+    if (name == "analyze")
+      app.add_option("KIND", analyze_.kind, "steal, exits or stalls")->required()->type_name("");
+    app.add_option("INPUT,-i", input_.paths, "A recording's folder, or trace.dat files")
+        ->required()
+        ->type_name("");
+    app.add_option("--ts2secs", input_.tick_rate, "The rate of a clock that counts bare cycles")
+        ->type_name("HZ");
+    each(app, "--threads", "[GUEST=]TIDS", "A guest's vCPU threads, if the host's file lacks them",
+         [this](auto& list) { input_.threads.push_back(list); });
+    return app;
+  }
+
+  void add_time_range(CLI::App& app) {
+    app.footer(help::kSelectionFooter);
+    app.option_defaults()->group("Selecting");
+    app.add_option("--from", selection_.from, "Start at this time")->type_name("WHEN");
+    app.add_option("--to", selection_.to, "End at this time")->type_name("WHEN");
+  }
+
+  void add_selection(CLI::App& app) {
+    add_time_range(app);
+    each(app, "--machine", "NAMES", "Only these machines: host, or a guest's name",
+         [this](auto& list) { selection_.machines.push_back(list); });
+    each(app, "--cpu", "LIST", "Only these CPUs, as in 0-1,4",
+         [this](auto& list) { selection_.cpus.push_back(list); });
+    each(app, "--task", "TASKS", "Only these tasks, by pid or by name with wildcards",
+         [this](auto& list) { selection_.tasks.push_back(list); });
+    each(app, "-e,--event", "EVENTS", "Only these events, named as for record",
+         [this](auto& list) { selection_.events.push_back(list); });
+  }
+
+  void add_readers() {
+    CLI::App& info = reader("info", "Show machines, clocks, event counts, losses and sync",
+                            [this] { return info_command(input_, list_events_); });
+    info.add_flag("--events", list_events_, "Count each kind of event too");
+    add_json(info, input_.json);
+
+    CLI::App& report = reader("report", "Print the merged timeline",
+                              [this] { return report_command(input_, selection_, report_); });
+    report.add_flag("--guest-symbols", report_.guest_functions, "Name the guest function of each kvm_exit");
+    report.add_flag("--bounds", report_.bounds, "End each guest event with its error bound");
+    report.add_flag("-t,-N")->description("As for trace-cmd; both are always in force");
+    add_selection(report);
+
+    CLI::App& check =
+        reader("check", "Tell whether the sync can be trusted", [this] { return check_command(input_); });
+    check.footer(help::kCheckFooter);
+    add_json(check, input_.json);
+
+    CLI::App& resync = reader("resync", "Write a copy with the sync repaired from the events",
+                              [this] { return resync_command(input_, output_); });
+    resync.footer(help::kResyncFooter);
+    resync.add_option("-o,--output", output_.path, "The folder to create")->required()->type_name("DIR");
+    resync.add_flag("--force", output_.force, "Replace a recording that is in that folder");
+    add_json(resync, input_.json);
+  }
+
+  CLI::App app_{help::kProgram, "tsync-host"};
+  std::map<std::string, std::function<int()>> actions_;
+  bool verbose_ = false;
+  SurveyOptions survey_;
+  SessionConfig session_;
+  std::size_t latest_events_ = 0;
+  std::vector<std::string> workload_;
+  InputOptions input_;
+  SelectionOptions selection_;
+  OutputOptions output_;
+  ReportOptions report_;
+  AnalyzeOptions analyze_;
+  bool list_events_ = false;
+};
+
+}  // namespace
+}  // namespace tsync
+
+int main(int argc, char** argv) {
+  // Readers free and take blocks of pages all the time; returning those to the kernel costs a fifth of a run.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  tsync::log::init("tsync-host", false);
+  try {
+    return tsync::CommandLine().run({argv + 1, argv + argc});
+  } catch (const tsync::UsageError& error) {
+    tsync::log::error(error.what());
+    return tsync::kWrongUsage;
+  } catch (const std::exception& error) {
+    tsync::log::error(error.what());
+    return tsync::kFailed;
+  }
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "common/base/histogram.h"
+#include "host/cli/commands.h"
+#include "host/timeline/selection.h"
+
+namespace tsync {
+
+// Opens the input and hands it to `work` in a confined child, the only place where a trace's formats
+// are parsed. Afterwards it tells what was missing, and turns status 0 into 3 if anything was.
+int with_recording(const InputOptions& input, const std::function<int(const Recording&)>& work);
+int with_recording(const InputOptions& input, std::vector<File> files,
+                   const std::function<int(const Recording&)>& work);
+
+Selection parse_selection(const SelectionOptions& options, const Recording& recording);
+
+// In the recording's unit, which is not always nanoseconds.
+std::string describe_length(const Recording& recording, std::int64_t length);
+std::string describe_bound(const Recording& recording, const Histogram* bounds);
+
+}  // namespace tsync

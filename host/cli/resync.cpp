@@ -1,0 +1,70 @@
+#include "host/sync/resync.h"
+
+#include <sys/stat.h>
+
+#include "common/base/folder.h"
+#include "common/base/text.h"
+#include "host/cli/reading.h"
+#include "host/cli/table.h"
+#include "host/spool/finish.h"
+
+namespace tsync {
+namespace {
+
+void refuse_own_input(const Folder& folder, const std::vector<File>& inputs) {
+  for (const std::string& name : folder.names()) {
+    struct stat there {};
+    if (stat((folder.path() + "/" + name).c_str(), &there) != 0) continue;
+    for (const File& input : inputs) {
+      struct stat own {};
+      if (fstat(input.descriptor(), &own) == 0 && own.st_dev == there.st_dev && own.st_ino == there.st_ino) {
+        fail<UsageError>("{} holds the input, which stays untouched; choose another folder with -o",
+                         folder.path());
+      }
+    }
+  }
+}
+
+}  // namespace
+
+int resync_command(const InputOptions& input, const OutputOptions& output) {
+  std::vector<File> inputs = open_inputs(input.paths);
+  const Folder folder = Folder::create(output.path, output.force);
+  refuse_own_input(folder, inputs);
+
+  // The reader cannot open files, so each input's copy is made ready under the input's name.
+  std::vector<std::string> paths;
+  std::vector<std::string> names;
+  std::vector<File> drafts;
+  const auto draft_name = [](const std::string& name) { return "." + name + ".part"; };
+  int status = kFailed;
+  try {
+    for (const File& file : inputs) {
+      std::string name = base_name(file.name());
+      if (!name.ends_with(".dat")) name += ".dat";
+      while (contains(names, name)) name.insert(name.size() - 4, "-guest");
+      paths.push_back(file.name());
+      names.push_back(name);
+      drafts.push_back(folder.create_file(draft_name(name)));
+    }
+    status = with_recording(input, std::move(inputs), [&](const Recording& recording) {
+      std::vector<File> outputs;
+      for (const auto& machine : recording.machines()) {
+        const auto place = std::find(paths.begin(), paths.end(), machine->file().file().name()) - paths.begin();
+        outputs.push_back(drafts[static_cast<std::size_t>(place)].duplicate());
+      }
+      resync(recording, outputs);
+      return kDone;
+    });
+  } catch (const Error&) {
+    for (const std::string& name : names) folder.remove(draft_name(name));
+    folder.remove_if_new();
+    throw;
+  }
+  for (const std::string& name : names) folder.rename(draft_name(name), name);
+  remove_recording_except(folder, names);
+  return std::max(status,
+                  check_command({.paths = {folder.path()}, .tick_rate = input.tick_rate, .json = input.json}));
+}
+
+}  // namespace tsync

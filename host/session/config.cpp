@@ -1,0 +1,67 @@
+#include "host/session/config.h"
+
+#include <array>
+
+#include "common/base/text.h"
+#include "common/ftrace/setup.h"
+#include "common/ftrace/x86.h"
+
+namespace tsync {
+namespace {
+
+constexpr std::array kEverywhere = {
+    "sched:sched_switch",         "sched:sched_waking",        "sched:sched_wakeup",
+    "sched:sched_wakeup_new",     "sched:sched_migrate_task",  "sched:sched_process_exec",
+    "sched:sched_process_exit",   "irq:irq_handler_*",         "irq:softirq_entry",
+    "irq:softirq_exit",           "irq_vectors:local_timer_*", "irq_vectors:reschedule_*",
+    "irq_vectors:call_function_*"};
+constexpr std::array kKvm = {"kvm:kvm_entry",       "kvm:kvm_exit", "kvm:kvm_userspace_exit",
+                             "kvm:kvm_vcpu_wakeup", "kvm:kvm_fpu",  "kvm:kvm_inj_virq"};
+
+template <class Names>
+void put_first(const Names& names, TraceSpec& spec) {
+  for (const char* name : names) spec.events.insert(spec.events.begin(), {name, "", true});
+}
+
+}  // namespace
+
+SyncMode parse_sync_mode(std::string_view text) {
+  constexpr std::array<std::string_view, 4> kNames = {"auto", "kvm", "exit", "ptp"};
+  for (std::size_t i = 0; i < kNames.size(); ++i) {
+    if (trim(text) == kNames[i]) return static_cast<SyncMode>(i);
+  }
+  fail<UsageError>("unknown sync method '{}'; use auto, kvm, exit or ptp", text);
+}
+
+std::string probe_filter() { return fmt::format("function == {:#x}", x86::kProbeLeaf); }
+
+void SessionConfig::validate() const {
+  constexpr std::size_t kMostGuests = 1024;
+  constexpr std::int64_t kShortestInterval = 10 * kNsPerMs;
+  if (guests.empty()) fail<UsageError>("name a VM with --guest; 'tsync-host list' shows them");
+  if (guests.size() > kMostGuests) fail<UsageError>("at most {} guests can be recorded at once", kMostGuests);
+  if (output.empty()) fail<UsageError>("the output folder's name is empty");
+  if (timeout_ns < 100 * kNsPerMs) fail<UsageError>("--timeout must be at least 100ms");
+  if (sync_interval_ns != 0 && sync_interval_ns < kShortestInterval)
+    fail<UsageError>("--tsync-interval must be 0 or at least 10 ms");
+  tsync::validate(host);
+  for (const GuestConfig& guest : guests) tsync::validate(guest.spec);
+}
+
+TraceSpec SessionConfig::host_spec() const {
+  TraceSpec spec = host;
+  if (!default_events) return spec;
+  put_first(kEverywhere, spec);
+  put_first(kKvm, spec);
+  spec.events.insert(spec.events.begin(),
+                     {"kvm:kvm_cpuid", probe_filter(), true});  // marks the exits that we cause
+  return spec;
+}
+
+TraceSpec SessionConfig::guest_spec(std::size_t index) const {
+  TraceSpec spec = guests[index].spec;
+  if (default_events) put_first(kEverywhere, spec);
+  return spec;
+}
+
+}  // namespace tsync

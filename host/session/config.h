@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/cpus.h"
+#include "common/base/units.h"
+#include "proto/wire/messages.h"
+
+namespace tsync {
+
+enum class SyncMode { kAuto, kKvm, kExit, kPtp };
+
+SyncMode parse_sync_mode(std::string_view text);
+
+struct GuestConfig {
+  std::string address;  // as resolve_guest takes it
+  TraceSpec spec;
+};
+
+struct SessionConfig {
+  std::string output;
+  bool force = false;
+  TraceSpec host;
+  std::vector<GuestConfig> guests;
+  bool default_events = true;
+  std::string clock;  // empty: the best that all machines have
+  bool tsc2nsec = false;
+  SyncMode sync = SyncMode::kAuto;
+  std::int64_t sync_interval_ns = kNsPerSecond;  // 0: at the start and the end only
+  CpuList probe_cpus;                            // empty: all
+  std::int64_t timeout_ns = 10 * kNsPerSecond;
+  std::optional<std::int64_t> duration_ns;
+  std::optional<std::int64_t> max_bytes;
+  std::uint32_t port = wire::kAgentPort;
+  bool deferred_start = false;
+
+  // Throws UsageError on what no machine could do.
+  void validate() const;
+  // With the default events put before the user's.
+  TraceSpec host_spec() const;
+  TraceSpec guest_spec(std::size_t index) const;
+};
+
+// The filter that picks our own probes out of kvm_cpuid.
+std::string probe_filter();
+
+}  // namespace tsync

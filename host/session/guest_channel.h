@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "common/ftrace/trace_clock.h"
+#include "host/session/dialer.h"
+#include "host/spool/journal.h"
+#include "proto/machine/controller.h"
+
+namespace tsync {
+
+// The connection to one agent: its Controller, on a socket.
+class GuestChannel : private Controller::Effects {
+ public:
+  // Where probes go.
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+    virtual void expect_exits(const wire::Probe& probe) = 0;
+    virtual void probed(const wire::ProbeReply& reply, const Bracket& round_trip) = 0;
+  };
+
+  // Connects and greets. `changed` runs on the loop after anything that may have changed the state.
+  GuestChannel(EventLoop& loop, const GuestAddress& guest, std::uint32_t port, std::int64_t timeout_ns,
+               std::function<void()> changed);
+
+  // Before configuring, and before probing.
+  void store_in(JournalWriter& journal) { journal_ = &journal; }
+  void probe_with(const TraceClock& clock, Listener& listener);
+
+  Controller& controller() { return controller_; }
+  const Controller& controller() const { return controller_; }
+  std::int32_t vmm_pid() const { return dialer_->peer_pid(); }
+  void tick();
+  // Says goodbye, or stops connecting.
+  void close();
+
+ private:
+  void send(const wire::Message& message) override { link_->send(message); }
+  std::int64_t read_trace_clock() override { return clock_ != nullptr ? clock_->now() : 0; }
+  std::uint32_t pick_probe_number() override;
+  void expect_exits(const wire::Probe& probe) override { listener_->expect_exits(probe); }
+  void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
+    listener_->probed(reply, round_trip);
+  }
+  void keep(const Metadata& metadata) override { journal_->append(metadata); }
+  void keep(const Pages& pages) override { journal_->append(pages, controller_.layout()); }
+
+  void connected(EventLoop& loop, File socket, const std::string& problem);
+  void report();
+
+  Controller controller_;
+  std::function<void()> changed_;
+  std::unique_ptr<Dialer> dialer_;
+  std::unique_ptr<Link> link_;
+  JournalWriter* journal_ = nullptr;
+  const TraceClock* clock_ = nullptr;
+  Listener* listener_ = nullptr;
+};
+
+struct AgentAnswer {
+  std::optional<wire::Hello> hello;
+  std::string problem;
+};
+
+// Greets each guest's agent, side by side, and hangs up.
+std::vector<AgentAnswer> greet_agents(const std::vector<GuestAddress>& guests, std::uint32_t port,
+                                      std::int64_t timeout_ns);
+
+}  // namespace tsync

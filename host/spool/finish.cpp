@@ -1,0 +1,217 @@
+#include "host/spool/finish.h"
+
+#include <unistd.h>
+
+#include "common/base/random.h"
+#include "common/base/text.h"
+#include "common/tracedat/writer.h"
+#include "host/spool/manifest.h"
+#include "host/sync/tighten.h"
+
+namespace tsync {
+namespace {
+
+constexpr const char* kManifest = "tsync.json";
+
+std::string draft_name(const std::string& name) { return "." + name + ".part"; }
+
+StampSource stamps_of(const SpooledMachine& spool, std::uint32_t cpu) {
+  return
+      [pages = spool.pages(cpu), layout = spool.record.layout, stamps = std::deque<std::int64_t>()]() mutable {
+        for (std::string more; stamps.empty() && !(more = pages()).empty();) {
+          for_each_record(more, layout, [&](const RawRecord& record) { stamps.push_back(record.stamp); });
+        }
+        std::optional<std::int64_t> next;
+        if (!stamps.empty()) {
+          next = stamps.front();
+          stamps.pop_front();
+        }
+        return next;
+      };
+}
+
+// The pages of one CPU that belong to one epoch. The next epoch begins where the stamps go back, or
+// where they fit it and no longer this one.
+std::function<std::string()> pages_in_epoch(const FinishedMachine& machine, std::uint32_t cpu,
+                                            std::size_t wanted) {
+  constexpr std::int64_t kJitter = 1 << 20;
+  const auto& epochs = machine.map.vcpus[cpu].epochs;
+  const std::size_t count = std::min(epochs.size(), machine.files.size());
+  const auto fits = [&epochs](std::size_t epoch, std::int64_t stamp) {
+    return stamp >= epochs[epoch].samples.front().time && stamp <= epochs[epoch].samples.back().time;
+  };
+  return [=, pages = machine.spool.pages(cpu), layout = machine.spool.record.layout, epoch = std::size_t{0},
+          latest = std::int64_t{0}]() mutable {
+    std::string kept;
+    for (std::string more; kept.empty() && !(more = pages()).empty();) {
+      for (std::size_t at = 0; at < more.size(); at += layout.size) {
+        const std::string_view page = std::string_view(more).substr(at, layout.size);
+        bool first = true;
+        for_each_record(page, layout, [&](const RawRecord& record) {
+          if (std::exchange(first, false) && epoch + 1 < count &&
+              (Wide{record.stamp} + kJitter < latest ||
+               (!fits(epoch, record.stamp) && fits(epoch + 1, record.stamp)))) {
+            ++epoch;
+          }
+          latest = record.stamp;
+        });
+        if (epoch == wanted) kept += page;
+      }
+    }
+    return kept;
+  };
+}
+
+class Finisher {
+ public:
+  explicit Finisher(const Folder& folder) : folder_(folder) {
+    const auto names = folder.names();
+    while (contains(names, journal_name(machines_.size()))) {
+      machines_.push_back({SpooledMachine(folder.open_file(journal_name(machines_.size())))});
+    }
+    if (machines_.empty()) fail("{} holds no unfinished recording", folder.path());
+  }
+
+  ~Finisher() {
+    for (const std::string& name : written_) folder_.remove(draft_name(name));
+  }
+
+  bool run() {
+    FinishedMachine& host = machines_.front();
+    host.files = {"trace.dat"};
+    host.spool.header.trace_id = unguessable_number();
+    for (std::size_t i = 1; i < machines_.size(); ++i) fit(machines_[i]);
+    write_host();
+    for (std::size_t i = 1; i < machines_.size(); ++i) {
+      tighten_by_containment(machines_[i]);
+      write_guest(machines_[i]);
+    }
+    write(kManifest, [&](const File& file) { write_manifest(file, machines_); });
+
+    for (const std::string& name : written_) folder_.rename(draft_name(name), name);
+    remove_recording_except(folder_, written_);
+    return std::all_of(machines_.begin(), machines_.end(),
+                       [](auto& m) { return m.spool.record.annex.incomplete.empty(); });
+  }
+
+ private:
+  void write(const std::string& name, const std::function<void(const File&)>& fill) {
+    written_.push_back(name);
+    const File file = folder_.create_file(draft_name(name));
+    fill(file);
+    if (fdatasync(file.descriptor()) != 0) fail("cannot write {}: {}", file.name(), errno_text());
+  }
+
+  void fit(FinishedMachine& guest) {
+    const SpooledMachine& spool = guest.spool;
+    guest.map.cpus_agree = spool.record.cpus_agree;
+    for (std::uint32_t cpu = 0; cpu < spool.record.cpu_count; ++cpu) {
+      guest.map.vcpus.push_back(estimate(spool.evidence[cpu].evidence(), spool.model, spool.ranges[cpu]));
+    }
+    for (std::size_t epoch = 0; epoch < std::max<std::size_t>(guest.map.epoch_count(), 1); ++epoch) {
+      // No guest's own name holds a '+'.
+      const std::string name = spool.record.annex.name + (epoch == 0 ? "" : fmt::format("+{}", epoch));
+      guest.files.push_back(fmt::format("trace-{}.dat", name));
+      guest.trace_ids.push_back(unguessable_number());
+      machines_.front().spool.header.guests.push_back(
+          {name, guest.trace_ids.back(), spool.record.vcpu_threads});
+    }
+  }
+
+  // Always as the top buffer: trace-cmd applies TIME_SHIFT to no other.
+  void write_trace_file(const std::string& name, const SpooledMachine& spool,
+                        const std::function<std::function<std::string()>(std::uint32_t)>& pages_of) {
+    BufferSource buffer{"", spool.record.clock, spool.record.layout.size};
+    for (std::uint32_t cpu = 0; cpu < spool.record.cpu_count; ++cpu) {
+      if (spool.has_pages(cpu) && !pages_of(cpu)().empty()) buffer.cpus.push_back({cpu, pages_of(cpu)});
+    }
+    write(name, [&](const File& file) { write_trace(file, spool.header, {buffer}); });
+  }
+
+  void write_host() {
+    SpooledMachine& host = machines_.front().spool;
+    host.header.annex = host.record.annex;
+    write_trace_file("trace.dat", host, [&](std::uint32_t cpu) { return host.pages(cpu); });
+  }
+
+  void tighten_by_containment(FinishedMachine& guest) {
+    SpooledMachine& spool = guest.spool;
+    if (!spool.record.tighten || guest.map.epoch_count() != 1 || guest.map.method() == "kvm") return;
+    std::vector<File> host_file;
+    host_file.push_back(folder_.open_file(draft_name("trace.dat")));
+    const GuestEvents events{spool.record.vcpu_threads, spool.ranges,
+                             [&](std::uint32_t cpu) { return stamps_of(spool, cpu); }};
+    if (auto note = tighten(Recording(std::move(host_file)), events, spool.model, spool.evidence, guest.map)) {
+      spool.record.annex.notes.push_back(std::move(*note));
+    }
+  }
+
+  static void judge_by_held_out(FinishedMachine& guest, const TimeShift& shift, std::size_t epoch) {
+    for (std::uint32_t cpu = 0; cpu < guest.spool.record.cpu_count; ++cpu) {
+      const auto& epochs = guest.map.vcpus[cpu].epochs;
+      for (const Bracket& probe : guest.spool.held_out[cpu]) {
+        const auto started =
+            std::count_if(epochs.begin(), epochs.end(), [&](auto& e) { return e.host_from <= probe.earliest; });
+        const auto error = shift.error(cpu, probe.guest);
+        if (!error || started != static_cast<std::ptrdiff_t>(epoch) + 1) continue;
+        const Wide host = shift.to_host(cpu, probe.guest);
+        ++guest.held_out_checked;
+        if (host + *error >= probe.earliest && host - *error <= probe.latest) ++guest.held_out_agreeing;
+      }
+    }
+  }
+
+  void write_guest(FinishedMachine& guest) {
+    SpooledMachine& spool = guest.spool;
+    Annex& annex = spool.record.annex;
+    annex.sync_method = guest.map.method();
+    annex.fitted = annex.sync_method.ends_with(name_of(Source::kContainment));
+    for (std::string& note : guest.map.notes()) annex.notes.push_back(std::move(note));
+    for (std::size_t epoch = 0; epoch < guest.files.size(); ++epoch)
+      judge_by_held_out(guest, guest.map.time_shift(epoch), epoch);
+    if (guest.held_out_agreeing < guest.held_out_checked) {
+      annex.notes.push_back(fmt::format("{} of {} probes that were kept out of the fit contradict its bound",
+                                        guest.held_out_checked - guest.held_out_agreeing,
+                                        guest.held_out_checked));
+    }
+
+    TraceHeader& header = spool.header;
+    header.annex = annex;
+    header.host_trace_id = machines_.front().spool.header.trace_id;
+    for (std::size_t epoch = 0; epoch < guest.files.size(); ++epoch) {
+      header.trace_id = guest.trace_ids[epoch];
+      header.time_shift = guest.map.time_shift(epoch);
+      const auto pages_of = [&](std::uint32_t cpu) { return pages_in_epoch(guest, cpu, epoch); };
+      write_trace_file(guest.files[epoch], spool, pages_of);
+      for (std::uint32_t cpu = 0; cpu < header.cpu_count; ++cpu) {
+        const auto pages = pages_of(cpu);
+        for (std::string more; !(more = pages()).empty();) {
+          for_each_record(more, header.layout, [&](const RawRecord& record) {
+            if (const auto error = header.time_shift.error(cpu, record.stamp))
+              guest.bounds.add(header.scale.error_to_ns(*error));
+          });
+        }
+      }
+    }
+  }
+
+  const Folder& folder_;
+  std::deque<FinishedMachine> machines_;
+  std::vector<std::string> written_;
+};
+
+}  // namespace
+
+bool has_journals(const Folder& folder) { return contains(folder.names(), journal_name(0)); }
+
+bool finish_recording(const Folder& folder) { return Finisher(folder).run(); }
+
+void remove_recording_except(const Folder& folder, const std::vector<std::string>& kept) {
+  for (const std::string& name : folder.names()) {  // in order, so the host's journal goes first
+    const bool ours = name == "trace.dat" || name == kManifest || glob_matches("trace-*.dat", name) ||
+                      glob_matches("journal-*.spool", name);
+    if (ours && !contains(kept, name)) folder.remove(name);
+  }
+}
+
+}  // namespace tsync

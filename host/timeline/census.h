@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/base/histogram.h"
+#include "host/timeline/event.h"
+#include "host/timeline/recording.h"
+
+namespace tsync {
+
+// What each machine's trace holds, counted as its events go by.
+class Census {
+ public:
+  struct Counts {
+    std::uint64_t events = 0;  // without the missed_events entries
+    std::uint64_t lost = 0;    // in the gaps that have a count
+    std::uint64_t gaps = 0;
+    std::uint64_t uncounted_gaps = 0;
+    std::int64_t first = INT64_MAX;
+    std::int64_t last = INT64_MIN;
+    Histogram bounds;  // of the guest events that have one
+    std::vector<std::pair<const EventFormat*, std::uint64_t>> formats;
+
+    std::map<std::string, std::uint64_t> by_event() const;
+    std::string describe_losses() const;
+  };
+
+  explicit Census(const Recording& recording) : machines_(recording.machines().size()) {}
+  static Census take(const Recording& recording);
+
+  void add(const Event& event);
+  const Counts& of(const Machine& machine) const { return machines_[machine.index]; }
+
+ private:
+  std::vector<Counts> machines_;
+};
+
+}  // namespace tsync

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "host/timeline/event.h"
+
+namespace tsync {
+
+inline bool is_stack(const EventFormat& format) {
+  return format.kind == EventFormat::Kind::kKernelStack || format.kind == EventFormat::Kind::kUserStack;
+}
+
+// The addresses in a kernel_stack or user_stack event, innermost first.
+void stack_addresses(const Event& event, std::vector<std::uint64_t>& addresses);
+
+// Names addresses from one machine's symbols and its processes' mappings. Safe from any thread.
+class FrameNames {
+ public:
+  explicit FrameNames(const Machine& machine);
+
+  // A kernel function's name; a file and an offset into its mapping; or else the address.
+  void write(const Event& stack, std::uint64_t address, TextBuffer& out) const;
+
+ private:
+  struct Mapping {
+    std::uint64_t start, end;
+    std::uint64_t file_start;  // where the file's first mapping starts
+    std::string_view path;
+  };
+
+  const Machine& machine_;
+  std::unordered_map<std::int32_t, std::vector<Mapping>> processes_;
+};
+
+void write_kernel_function(const Machine& machine, std::uint64_t address, TextBuffer& out);
+
+}  // namespace tsync

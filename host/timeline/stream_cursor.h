@@ -1,0 +1,69 @@
+#pragma once
+
+#include <future>
+#include <memory>
+
+#include "common/base/workers.h"
+#include "common/tracedat/page_reader.h"
+#include "host/timeline/event.h"
+#include "host/timeline/recording.h"
+
+namespace tsync {
+
+// The pages of some chunks, and where their records are.
+struct Block {
+  struct Entry {
+    std::int64_t ts;
+    std::int64_t stamp;
+    std::uint32_t offset;
+    std::uint32_t size : 31;
+    std::uint32_t missed : 1;
+  };
+
+  std::string bytes;
+  std::vector<Entry> entries;
+};
+
+// Walks one stream. A worker unpacks the next block meanwhile.
+class StreamCursor {
+ public:
+  // Starts at the first entry at or after `from`. `block_bytes` is how much to unpack at a time.
+  StreamCursor(const Recording& recording, const Stream& stream, Workers& workers, std::size_t block_bytes,
+               std::int64_t from);
+  StreamCursor(const StreamCursor&) = delete;
+  ~StreamCursor();
+
+  const Stream& stream() const { return stream_; }
+  bool done() const { return at_ == end_; }
+  const Block::Entry& head() const { return *at_; }
+  const std::shared_ptr<const Block>& block() const { return block_; }
+  bool at_last_of_block() const { return at_ + 1 == end_; }
+
+  void advance() {
+    if (++at_ == end_) take_next_block();
+  }
+
+ private:
+  void take_next_block();
+  std::shared_ptr<const Block> unpack();
+  void index_page(Block& block, std::size_t page_offset);
+
+  const Block::Entry* at_ = nullptr;
+  const Block::Entry* end_ = nullptr;
+  std::shared_ptr<const Block> block_;
+  const Recording& recording_;
+  Stream stream_;
+  Workers& workers_;
+  std::size_t block_bytes_;
+  PageReader reader_;
+  std::int64_t pending_loss_ = 0;
+  std::size_t entries_expected_ = 0;
+  std::future<std::shared_ptr<const Block>> next_;
+};
+
+std::vector<Stream> streams_of(const Machine& machine);
+
+// So that memory stays bounded however many CPUs there are.
+std::size_t block_bytes_for(std::size_t streams);
+
+}  // namespace tsync
