@@ -1,0 +1,9 @@
+# shellcheck shell=sh
+# Runs each line that arrives on the second serial port, and answers with its output and status.
+exec <>/dev/ttyS1 >&0 2>&0
+stty raw -echo
+echo "@done 0"
+while read -r line; do
+  sh -c "$line" </dev/null
+  echo "@done $?"
+done

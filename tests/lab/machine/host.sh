@@ -1,0 +1,76 @@
+# shellcheck shell=sh
+# What a lab script can call.
+
+# start_guest NAME CID VCPUS [KERNEL_ARGS]: boots a KVM guest and returns once it is up.
+start_guest() {
+  rm -f "/run/$1.in" "/run/$1.out"
+  mkfifo "/run/$1.in" "/run/$1.out"
+  echo $((10000 + $2)) >"/run/$1.monitor"
+  {
+    # Guests stay off CPU 0: the emulator's other CPUs write to its mode flags without a lock.
+    taskset 6 qemu-system-x86_64 -L /firmware -name "guest=$1,debug-threads=on" -enable-kvm -cpu host \
+      -smp "$3" -m 512 -nodefaults -display none -no-reboot -pidfile "/run/$1.pid" \
+      -serial "file:/out/$1.console" -serial "pipe:/run/$1" \
+      -monitor "tcp:127.0.0.1:$((10000 + $2)),server=on,wait=off" \
+      -device "vhost-vsock-pci,guest-cid=$2" -kernel /vmlinux -initrd /guest.cpio \
+      -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests ${4:-}"
+    rm -f "/run/$1.pid"
+    echo "guest $1 is gone @done 125" 1<>"/run/$1.out"
+  } &
+  await_guest "$1"
+}
+
+# in_guest NAME 'COMMAND': runs one line in the guest, with its output and status.
+in_guest() {
+  [ -e "/run/$1.pid" ] || { echo "guest $1 is gone" && return 125; }
+  echo "$2" 1<>"/run/$1.in"
+  await_guest "$1"
+}
+
+# monitor NAME COMMAND: a QEMU monitor command, such as stop or cont.
+monitor() { { echo "$2"; sleep 0.5; } | nc 127.0.0.1 "$(cat "/run/$1.monitor")" >/dev/null; }
+
+guest_pid() { cat "/run/$1.pid"; }
+
+# start_agent NAME [ARGUMENT...]: starts tsync-guest there and returns once it listens.
+start_agent() {
+  in_guest "$1" ": >/tmp/agent.log; tsync-guest ${2:-} >>/tmp/agent.log 2>&1 & until grep -q 'waiting\|error' /tmp/agent.log; do sleep 0.1; done"
+}
+
+# vcpu_thread NAME NUMBER
+vcpu_thread() { grep -lx "CPU $2/KVM" "/proc/$(guest_pid "$1")"/task/*/comm | cut -d/ -f5 | head -n 1; }
+
+# pin_vcpu NAME NUMBER HOST_CPU
+pin_vcpu() { taskset -p $((1 << $3)) "$(vcpu_thread "$1" "$2")" >/dev/null; }
+
+# KVM's own TSC offset: the truth that probes are judged by.
+tsc_offset() { cat "/sys/kernel/debug/kvm/$(guest_pid "$1")"-*/vcpu0/tsc-offset; }
+hide_kvm_debugfs() { mount -t tmpfs none /sys/kernel/debug/kvm; }
+show_kvm_debugfs() { umount /sys/kernel/debug/kvm; }
+
+# step NAME COMMAND...: runs it, and keeps NAME.out, NAME.err, NAME.status and NAME.seconds for the test to judge.
+step() {
+  step_name=$1
+  shift
+  read -r step_began _ </proc/uptime
+  "$@" >"/out/$step_name.out" 2>"/out/$step_name.err"
+  echo $? >"/out/$step_name.status"
+  awk -v began="$step_began" '{ print $1 - began }' /proc/uptime >"/out/$step_name.seconds"
+}
+
+# Returns once a recording into that folder has begun to trace.
+await_tracing() {
+  until [ -e "$1/journal-0.spool" ] && in_guest "$2" 'grep -qs 1 /sys/kernel/tracing/instances/*/tracing_on'; do sleep 0.2; done
+}
+
+await_guest() {
+  awk '/@done [0-9]+$/ { status = $NF; sub(/@done [0-9]+$/, ""); if ($0 != "") print; exit status }
+       { print }' <>"/run/$1.out"
+}
+
+cd /out || exit
+# shellcheck source=/dev/null
+(. /script)
+echo $? >/out/.status
+tar -cf /dev/vda -C /out .
+sync
