@@ -5,6 +5,7 @@
 #include <seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -23,6 +24,7 @@ namespace {
 
 constexpr uid_t kNobody = 65534;
 constexpr rlim_t kMemoryLimit = rlim_t{8} << 30;
+constexpr rlim_t kTaskLimit = 4096;
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
@@ -70,13 +72,14 @@ void allow_only_computing() {
                            "rt_sigaction",
                            "rt_sigreturn",
                            "sigaltstack",
-                           "restart_syscall",
+                           "restart_syscall", "wait4", "setitimer",
                            "exit",
                            "exit_group"}) {
     rule(SCMP_ACT_ALLOW, call, 0, nullptr);
   }
-  const scmp_arg_cmp thread{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD};
-  rule(SCMP_ACT_ALLOW, "clone", 1, &thread);
+  // Threads, and the copies that survives() makes, but no namespaces.
+  const scmp_arg_cmp plain{0, SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, 0};
+  rule(SCMP_ACT_ALLOW, "clone", 1, &plain);
   rule(SCMP_ACT_ERRNO(ENOSYS), "clone3", 0, nullptr);  // its flags cannot be filtered; libc then uses clone
   const scmp_arg_cmp duplicate{1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC, 0};
   rule(SCMP_ACT_ALLOW, "fcntl", 1, &duplicate);
@@ -88,6 +91,8 @@ void confine() {
   if (geteuid() == 0) {
     const bool dropped = setgroups(0, nullptr) == 0 && setresgid(kNobody, kNobody, kNobody) == 0 &&
                          setresuid(kNobody, kNobody, kNobody) == 0;
+    const rlimit tasks{kTaskLimit, kTaskLimit};
+    setrlimit(RLIMIT_NPROC, &tasks);
     if (!dropped) fail("cannot give up root to read the trace: {}; run as another user", errno_text());
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -135,6 +140,26 @@ class SignalRelay {
 }
 
 }  // namespace
+
+bool survives(const std::function<void()>& work) {
+  const pid_t child = fork();
+  if (child < 0) fail("cannot start a process: {}", errno_text());
+  if (child == 0) {
+    close(STDERR_FILENO);
+    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGPROF}) signal(crash, _exit);  // leaves no core file
+    const itimerval limit{.it_value = {.tv_sec = 2}};
+    setitimer(ITIMER_PROF, &limit, nullptr);
+    try {
+      work();
+    } catch (...) {
+      _exit(kFailed);
+    }
+    _exit(0);
+  }
+  int status = kFailed;
+  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  return status == 0;
+}
 
 int run_confined(const std::function<int()>& work) {
   std::array<int, 2> ends{};

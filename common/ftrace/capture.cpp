@@ -25,6 +25,7 @@ Capture::Capture(TraceSpec spec, const std::string& clock, CaptureSink sink)
   if (!stop_signal_) fail("cannot make an eventfd: {}", errno_text());
   instance_.try_write("buffer_percent", "20");  // read-only on some kernels
   describe_kernel(instance_, events_, sink_.metadata);
+  describe_symbols(sink_.metadata);
   task_names_.report_running(sink_.metadata);
   if (spec_.user_stacks) describe_process_maps(spec_.pids, sink_.metadata);
 }

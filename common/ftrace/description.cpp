@@ -51,7 +51,18 @@ void describe_kernel(const Instance& instance, const EnabledEvents& events, cons
   }
   for (const auto& [event, choice] : events) send_format(event);
   send_lines(Type::kPrintk, read_file(tracefs + "/printk_formats").value_or(""), sink);
-  send_lines(Type::kSymbols, read_file("/proc/kallsyms").value_or(""), sink);
+  }
+
+void describe_symbols(const MetadataSink& sink) {
+  const std::string all = read_file("/proc/kallsyms").value_or("");
+  std::string wanted;
+  wanted.reserve(all.size());
+  for (const std::string_view line : split(all, "\n")) {
+    // A third of the list names the padding before functions, where no address in a trace points.
+    const std::size_t name = line.find(' ') + 3;
+    if (name < line.size() && !line.substr(name).starts_with("__pfx_")) wanted.append(line).push_back('\n');
+  }
+  send_lines(Type::kSymbols, wanted, sink);
 }
 
 void describe_cpu_stats(const Instance& instance, const MetadataSink& sink) {

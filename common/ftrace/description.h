@@ -10,9 +10,10 @@ namespace tsync {
 
 using MetadataSink = std::function<void(Metadata)>;
 
-// Page headers, the formats of these events and of ftrace's own, symbols and printk formats.
+// Page headers, the formats of these events and of ftrace's own, and printk formats.
 void describe_kernel(const Instance& instance, const EnabledEvents& events, const MetadataSink& sink);
 
+void describe_symbols(const MetadataSink& sink);
 void describe_cpu_stats(const Instance& instance, const MetadataSink& sink);
 
 // The file mappings of these processes, or of all, as trace.dat's PROCMAPS option has them.

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "common/base/confine.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "host/format/library_guard.h"
@@ -13,6 +14,7 @@ namespace tsync {
 namespace {
 
 constexpr std::size_t kMostWarnings = 20;
+constexpr std::size_t kMostCrashes = 16;
 constexpr std::size_t kLongestName = 128;
 
 // libtraceevent parses through global variables, and even its look-ups write to the handle.
@@ -76,6 +78,7 @@ struct Catalog::State {
   std::map<std::uint16_t, Source> sources;
   std::string record_space;
   std::size_t warnings = 0;
+  std::size_t crashes = 0;
 
   void warn(const std::string& message) {
     if (warnings++ < kMostWarnings) log::warn(file_name + ": " + message);
@@ -100,8 +103,16 @@ struct Catalog::State {
   // Null if not even the fields can be parsed.
   tep_event* parse(const std::string& text, const std::string& system) {
     tep_event* event = nullptr;
-    return tep_parse_format(library.get(), &event, text.data(), text.size(), system.c_str()) == 0 ? event
-                                                                                                  : nullptr;
+    const auto attempt = [&] {
+      if (tep_parse_format(library.get(), &event, text.data(), text.size(), system.c_str()) != 0) event = nullptr;
+    };
+    // Malformed text can crash its parser, so a copy of this process goes first.
+    if (crashes >= kMostCrashes || !survives(attempt)) {
+      ++crashes;
+      return nullptr;
+    }
+    attempt();
+    return event;
   }
 
   void describe(EventFormat& format, const EventFormatText& source) {
@@ -200,6 +211,10 @@ std::vector<std::string> Catalog::names() const {
   return names;
 }
 
+bool Catalog::library_can_print(const EventFormat& format, std::string_view payload) {
+  return format.printer && format.printer->guard->admits(payload);
+}
+
 bool Catalog::has_plan(const EventFormat& format) { return format.printer && format.printer->plan; }
 
 void Catalog::write(const EventFormat& format, std::string_view payload, TextBuffer& out) const {
@@ -211,7 +226,7 @@ void Catalog::write(const EventFormat& format, std::string_view payload, TextBuf
 }
 
 void Catalog::write_with_library(const EventFormat& format, std::string_view payload, TextBuffer& out) const {
-  if (!format.printer || !format.printer->guard->admits(payload)) return write_fields(format, payload, out);
+  if (!library_can_print(format, payload)) return write_fields(format, payload, out);
   const std::lock_guard lock(library_mutex);
   std::string& space = state_->record_space;
   space.resize(RecordGuard::kSpace);

@@ -47,6 +47,7 @@ class Catalog {
   // The same from libtraceevent alone, which is what write() must equal.
   void write_with_library(const EventFormat& format, std::string_view payload, TextBuffer& out) const;
   static bool has_plan(const EventFormat& format);
+  static bool library_can_print(const EventFormat& format, std::string_view payload);
 
  private:
   struct State;

@@ -27,8 +27,7 @@ in_guest() {
   await_guest "$1"
 }
 
-# monitor NAME COMMAND: a QEMU monitor command, such as stop or cont.
-monitor() { { echo "$2"; sleep 0.5; } | nc 127.0.0.1 "$(cat "/run/$1.monitor")" >/dev/null; }
+
 
 guest_pid() { cat "/run/$1.pid"; }
 
@@ -56,6 +55,18 @@ step() {
   "$@" >"/out/$step_name.out" 2>"/out/$step_name.err"
   echo $? >"/out/$step_name.status"
   awk -v began="$step_began" '{ print $1 - began }' /proc/uptime >"/out/$step_name.seconds"
+}
+
+# record NAME FLAG...: a step that records vm1 into the folder NAME.
+record() {
+  record_name=$1
+  shift
+  step "$record_name" tsync-host record -o "$record_name" --guest vm1 "$@"
+}
+
+# record_with_pause NAME FLAG...: the same, with the VM paused for 3 s in the middle.
+record_with_pause() {
+  record "$@" -- pause_guest vm1
 }
 
 # Returns once a recording into that folder has begun to trace.

@@ -1,0 +1,264 @@
+#include "tests/sim/world.h"
+
+#include <cmath>
+#include <functional>
+#include <map>
+#include <numeric>
+
+#include "common/base/histogram.h"
+#include "common/clock/arithmetic.h"
+#include "common/clock/evidence_log.h"
+#include "host/sync/exit_matcher.h"
+#include "proto/machine/controller.h"
+#include "proto/machine/responder.h"
+
+namespace tsync::sim {
+namespace {
+
+class Truth {
+ public:
+  explicit Truth(const Scenario& scenario) : scenario_(scenario) {}
+
+  KvmClock kvm_clock(std::uint32_t cpu, std::int64_t host) const {
+    KvmClock clock{-scenario_.uptime / 4 + cpu * scenario_.skew,
+                   static_cast<std::uint64_t>(std::ldexp(scenario_.ratio, static_cast<int>(scenario_.fraction_bits))), scenario_.fraction_bits};
+    for (const Step& step : scenario_.steps) {
+      if (host >= scenario_.uptime + step.at) clock.offset += step.size;
+    }
+    return clock;
+  }
+
+  std::int64_t guest_clock(std::uint32_t cpu, std::int64_t host) const {
+    constexpr double kPeriod = 1e9;
+    const double swing = scenario_.wander * kPeriod * std::sin(static_cast<double>(host - scenario_.uptime) / kPeriod);
+    return kvm_clock(cpu, host).at(host).guest + std::llround(swing);
+  }
+
+  std::int64_t stillness(const Step& step) const {
+    return step.pause ? std::llround(static_cast<double>(-step.size) / scenario_.ratio) : 0;
+  }
+
+  // The first instant from `host` on at which the guest can run. It never does while its clock is set.
+  std::int64_t runnable_from(std::int64_t host) const {
+    constexpr std::int64_t kMargin = 20 * kNsPerUs;
+    for (const Step& step : scenario_.steps) {
+      const std::int64_t at = scenario_.uptime + step.at;
+      if (host > at - kMargin - stillness(step) && host < at + kMargin) host = at + kMargin;
+    }
+    return host;
+  }
+
+ private:
+  const Scenario& scenario_;
+};
+
+class World {
+ public:
+  explicit World(const Scenario& scenario)
+      : scenario_(scenario), truth_(scenario), model_(*ClockModel::of(scenario.clock)), random_(scenario.seed),
+        logs_(scenario.vcpus, EvidenceLog(model_)), now_(scenario.uptime - 100 * kNsPerMs) {}
+
+  Verdict run() {
+    controller_.greet(now_);
+    tick();
+    for (; !agenda_.empty() && !controller_.ended(); agenda_.erase(agenda_.begin())) {
+      now_ = agenda_.begin()->first;
+      agenda_.begin()->second();
+      lead();
+    }
+    return judge();
+  }
+
+ private:
+  struct Host : Controller::Effects {
+    explicit Host(World& w) : world(w) {}
+    void send(const wire::Message& message) override {
+      world.carry(message, world.scenario_.delay_out, world.last_out_, true,
+                  [this](const wire::Message& m) { world.responder_.on_message(m, world.now_); });
+    }
+    std::int64_t read_trace_clock() override { return world.now_; }
+    std::uint32_t pick_probe_number() override { return probe_number_from(world.random_()); }
+    void expect_exits(const wire::Probe& probe) override { world.matcher_.expect(probe.number, probe.exits); }
+    void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
+      world.logs_[reply.cpu].add(round_trip);
+      if (const auto match = world.matcher_.match(reply.number, reply.exit_stamps)) world.logs_[reply.cpu].add(Evidence{match->brackets});
+    }
+    void keep(const Metadata&) override {}
+    void keep(const Pages&) override {}
+    World& world;
+  };
+
+  struct Guest : Responder::Effects {
+    explicit Guest(World& w) : world(w) {}
+    void send(const wire::Message& message) override {
+      world.carry(message, world.scenario_.delay_back, world.last_back_, false,
+                  [this](wire::Message m) { world.controller_.on_message(std::move(m), world.now_); });
+    }
+    wire::Hello introduce() override { return {.cpu_count = world.scenario_.vcpus, .online_cpus = world.cpus()}; }
+    void begin_configure(const wire::Configure&) override { finish(world.now_, wire::Configured{}); }
+    void begin_probe(const wire::Probe& probe) override {
+      std::int64_t time = world.now_;
+      const wire::ProbeReply reply = world.run_probe(probe, time);
+      finish(time, reply);
+    }
+    Anchor start_tracing() override { return {}; }
+    void begin_stop() override { finish(world.now_, wire::Stopped{}); }
+    void end(const std::string&) override {
+      world.agenda_.emplace(world.now_ + kNsPerMs, [this] { world.controller_.on_closed("closed"); });
+    }
+    void finish(std::int64_t time, const wire::Message& result) {
+      world.agenda_.emplace(time, [this, result] { world.responder_.on_done(result); });
+    }
+    World& world;
+  };
+
+  CpuList cpus() const {
+    CpuList all(scenario_.vcpus);
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
+  double chance() { return std::uniform_real_distribution<double>(1e-9, 1)(random_); }
+  // Never under `least`, and now and then a thousand times that.
+  std::int64_t heavy_tailed(std::int64_t least) { return static_cast<std::int64_t>(static_cast<double>(least) * std::min(std::pow(chance(), -0.7), 1e3)); }
+
+  // Through the real encoding, in order, as over a stream.
+  void carry(const wire::Message& message, std::int64_t delay, std::int64_t& last, bool to_guest,
+             const std::function<void(wire::Message)>& receive) {
+    last = std::max(last, now_ + heavy_tailed(delay));
+    if (to_guest) last = truth_.runnable_from(last);
+    agenda_.emplace(last, [bytes = wire::encode(message), receive] {
+      wire::Decoder decoder;
+      decoder.feed(bytes);
+      receive(*decoder.next());
+    });
+  }
+
+  wire::ProbeReply run_probe(const wire::Probe& probe, std::int64_t& time) {
+    const auto thread = static_cast<std::int32_t>(100 + probe.cpu);
+    if (chance() < scenario_.starved) time += static_cast<std::int64_t>(chance() * 3e9);
+    time = truth_.runnable_from(time);
+    wire::ProbeReply reply{probe.cpu, probe.number, true, truth_.guest_clock(probe.cpu, time)};
+    for (std::uint32_t i = 0; probe.exits > 0 && i <= probe.exits; ++i) {
+      matcher_.on_edge(thread, time += heavy_tailed(scenario_.exit_cost / 5), false);
+      matcher_.on_cpuid(thread, time += scenario_.exit_cost / 5, probe.number + i);
+      if (chance() < scenario_.preempted) time += heavy_tailed(kNsPerMs);
+      time = truth_.runnable_from(time + scenario_.exit_cost / 5);
+      matcher_.on_edge(thread, time, true);
+      time = truth_.runnable_from(time + heavy_tailed(scenario_.exit_cost * 2 / 5));
+      if (i < probe.exits) reply.exit_stamps.push_back(truth_.guest_clock(probe.cpu, time));
+    }
+    return reply;
+  }
+
+  void tick() {
+    controller_.on_tick(now_);
+    if (truth_.runnable_from(now_) == now_ && now_ >= next_guest_tick_) next_guest_tick_ = responder_.on_tick(now_);
+    agenda_.emplace(now_ + 100 * kNsPerMs, [this] { tick(); });
+  }
+
+  void round() {
+    last_round_ = now_;
+    for (std::uint32_t cpu = 0; scenario_.kvm && cpu < scenario_.vcpus; ++cpu) logs_[cpu].add(truth_.kvm_clock(cpu, now_).at(now_));
+    controller_.probe({cpus(), scenario_.exits ? 1U : 8U, scenario_.exits ? 12U : 0U}, now_);
+  }
+
+  // What the recorder does.
+  void lead() {
+    using State = Controller::State;
+    controller_.configure(scenario_.clock, {}, now_);
+    if (controller_.probing()) return;
+    const State state = controller_.state();
+    if (state == State::kConfigured) {
+      last_round_ == 0 ? round() : controller_.start(now_);
+    } else if (state == State::kTracing) {
+      if (began_ == 0) began_ = now_;
+      if (now_ - last_round_ >= scenario_.interval) round();
+      if (now_ > scenario_.uptime + scenario_.length) controller_.stop(ended_ = now_);
+    } else if (state == State::kStopped) {
+      last_round_ <= ended_ ? round() : controller_.close(now_);
+    }
+  }
+
+  std::vector<std::int64_t> instants() {
+    constexpr std::int64_t kNear = 40 * kNsPerUs;
+    std::vector<std::int64_t> all(200);
+    for (auto& host : all) host = std::uniform_int_distribution(began_, ended_)(random_);
+    for (const Step& step : scenario_.steps) {
+      for (const std::int64_t edge : {step.at, step.at - truth_.stillness(step)}) {
+        for (int i = 0; i < 10; ++i) all.push_back(scenario_.uptime + edge + std::uniform_int_distribution(-kNear, kNear)(random_));
+      }
+    }
+    std::erase_if(all, [this](std::int64_t host) { return truth_.runnable_from(host) != host || host < began_ || host > ended_; });
+    return all;
+  }
+
+  static void inspect(const Epoch& epoch, Verdict& verdict) {
+    for (std::size_t i = 1; i < epoch.samples.size(); ++i) {
+      const SyncSample& a = epoch.samples[i - 1];
+      const SyncSample& b = epoch.samples[i];
+      verdict.ordered = verdict.ordered && a.time < b.time && a.time + a.offset <= b.time + b.offset;
+      const Wide product = Wide{b.time - a.time} * (b.offset - a.offset);
+      verdict.safe_for_trace_cmd = verdict.safe_for_trace_cmd && product < INT64_MAX && product > INT64_MIN;
+    }
+  }
+
+  Verdict judge() {
+    Verdict verdict{.ended_cleanly = controller_.state() == Controller::State::kDone};
+    Histogram bounds;
+    for (std::uint32_t cpu = 0; cpu < scenario_.vcpus; ++cpu) {
+      for (const Step& step : scenario_.steps) {
+        const std::int64_t at = scenario_.uptime + step.at;
+        if (step.kind == Step::Kind::kSeen) logs_[cpu].add(StepWindow{at, at});
+        if (step.kind == Step::Kind::kUnwatched) logs_[cpu].add(StepWindow{at - 1500 * kNsPerMs - truth_.stillness(step), at + 500 * kNsPerMs});
+      }
+      const ClockFit fit = estimate(logs_[cpu].evidence(), model_, {truth_.guest_clock(cpu, began_), truth_.guest_clock(cpu, ended_)});
+      verdict.epochs = std::max(verdict.epochs, fit.epochs.size());
+      verdict.unseen_step = verdict.unseen_step || fit.unseen_step;
+      std::vector<TimeShift> shifts;
+      for (const Epoch& epoch : fit.epochs) {
+        inspect(epoch, verdict);
+        shifts.emplace_back(std::vector<std::vector<SyncSample>>{epoch.samples}, TimeShift::kInterpolate);
+      }
+      for (const std::int64_t host : instants()) {
+        const auto begun = std::count_if(fit.epochs.begin(), fit.epochs.end(), [&](auto& e) { return e.host_from <= host; });
+        const std::int64_t guest = truth_.guest_clock(cpu, host);
+        const auto error = begun > 0 ? shifts[begun - 1].error(0, guest) : std::nullopt;
+        ++verdict.instants;
+        if (!error) {
+          ++verdict.unbounded;
+          continue;
+        }
+        bounds.add(*error);
+        if (std::abs(shifts[begun - 1].to_host(0, guest) - host) > *error) ++verdict.escaped;
+      }
+    }
+    verdict.median_bound = bounds.median();
+    verdict.max_bound = bounds.max();
+    return verdict;
+  }
+
+  const Scenario& scenario_;
+  Truth truth_;
+  ClockModel model_;
+  std::mt19937_64 random_;
+  std::vector<EvidenceLog> logs_;
+  std::int64_t now_;
+  std::multimap<std::int64_t, std::function<void()>> agenda_;
+  Host host_{*this};
+  Guest guest_{*this};
+  Controller controller_{host_, 10 * kNsPerSecond};
+  Responder responder_{guest_, now_};
+  ExitMatcher matcher_;
+  std::int64_t last_out_ = 0;
+  std::int64_t last_back_ = 0;
+  std::int64_t next_guest_tick_ = 0;
+  std::int64_t last_round_ = 0;
+  std::int64_t began_ = 0;
+  std::int64_t ended_ = 0;
+};
+
+}  // namespace
+
+Verdict simulate(const Scenario& scenario) { return World(scenario).run(); }
+
+}  // namespace tsync::sim

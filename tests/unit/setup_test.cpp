@@ -1,0 +1,120 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "common/ftrace/setup.h"
+#include "host/session/clock_choice.h"
+#include "host/session/kvm_watch.h"
+#include "host/vm/address.h"
+
+// What is decided before a recording starts. Nothing here touches tracefs or vsock.
+namespace tsync {
+namespace {
+
+using namespace std::string_literals;
+
+template <class Work>
+std::string error_of(Work work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+class FakeHost : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_NE(mkdtemp(root.data()), nullptr);
+    put("proc/10/cmdline", "/usr/bin/qemu-system-x86_64\0--name\0a,,b,debug-threads=on\0-device\0vhost-vsock-pci,guest-cid=3\0"s);
+    put("proc/10/task/11/comm", "CPU 0/KVM\n");
+    put("proc/10/task/13/comm", "CPU 1/KVM\n");
+    put("proc/10/task/100/comm", "CPU 1/KVM\n");
+    put("proc/20/cmdline", "/usr/libexec/qemu-kvm\0-name\0guest=db,process=x\0-device\0{\"driver\":\"vhost-vsock-pci\",\"guest-cid\":7}\0"s);
+    put("proc/30/cmdline", "qemu-system-x86_64\0-name\0guest=plugged\0"s);
+    put("run/libvirt/qemu/plugged.xml",
+        "<domstatus pid='30'><vcpus><vcpu id='0' pid='35'/></vcpus><domain><name>plugged</name>"
+        "<devices><vsock model='virtio'><cid auto='yes' address='9'/></vsock></devices></domain></domstatus>");
+    put("proc/40/cmdline", "kvm\0-name\0deaf\0"s);
+    put("proc/50/cmdline", "vim\0-name\0db\0"s);
+  }
+  void TearDown() override { std::filesystem::remove_all(root); }
+
+  void put(const std::string& path, const std::string& text) const {
+    const std::filesystem::path file = root + "/" + path;
+    std::filesystem::create_directories(file.parent_path());
+    std::ofstream(file) << text;
+  }
+  GuestAddress resolve(const char* typed) const { return resolve_guest(typed, VmDirectory(root).list()); }
+
+  std::string root = testing::TempDir() + "tsync-XXXXXX";
+};
+
+TEST_F(FakeHost, FindsQemusStartedByHandAndByLibvirt) {
+  EXPECT_EQ(resolve("a,b").vm.vcpu_threads, (std::vector{11, 13}));
+  EXPECT_EQ(resolve(" db ").cid, 7);
+  EXPECT_EQ(resolve("plugged").cid, 9);
+  EXPECT_EQ(resolve("plugged").vm.vcpu_threads, std::vector{35});
+  EXPECT_EQ(resolve("7").name, "db");
+  EXPECT_EQ(resolve("x=3").vm.pid, 10);
+  EXPECT_EQ(resolve("fc=unix:/run/a=b.sock").socket_path, "/run/a=b.sock");
+}
+
+TEST_F(FakeHost, AWrongNameListsTheRightOnes) {
+  EXPECT_EQ(error_of([&] { resolve("web"); }),
+            "no VM is called 'web'; running here: a,b (CID 3), db (CID 7), deaf (no vsock device), plugged (CID 9)");
+  EXPECT_NE(error_of([&] { resolve("deaf"); }).find("-device vhost-vsock-pci"), std::string::npos);
+  EXPECT_THROW(resolve("2"), UsageError);
+}
+
+TEST_F(FakeHost, ReadsKvmClocksAcrossGapsInVcpuIds) {
+  put("sys/kernel/debug/kvm/10-8/vcpu0/tsc-offset", "-5\n");
+  put("sys/kernel/debug/kvm/10-8/vcpu16/tsc-offset", "-6\n");
+  put("sys/kernel/debug/kvm/10-8/vcpu16/tsc-scaling-ratio", "2147483648\n");
+  put("sys/kernel/debug/kvm/10-8/vcpu16/tsc-scaling-ratio-frac-bits", "32\n");
+  const auto folders = VmDirectory(root).kvm_folders(10, {11, 13});
+  EXPECT_EQ(read_kvm_clock(folders.at(0))->at(1000).guest, 995);
+  EXPECT_EQ(read_kvm_clock(folders.at(1))->at(1000).guest, 494);
+}
+
+TEST(GuestNames, StayApartAndInsideTheFolder) {
+  std::vector<GuestAddress> guests = {{"../x"}, {"..?x"}, {"host"}};
+  make_names_distinct(guests);
+  EXPECT_EQ(guests[0].name + " " + guests[1].name + " " + guests[2].name, ".._x .._x-2 host-2");
+}
+
+TEST(Events, EverySpellingSelectsTheSameEvent) {
+  for (const char* pattern : {"sched", "sched_switch", "sched:sched_switch", "sched/sched_switch", "sched:*", "sched:", "*_switch"}) {
+    const std::vector<EventChoice> choices = {{pattern}};
+    const EnabledEvents events = match_events(choices, "sched:sched_switch\nirq:softirq_entry\n");
+    EXPECT_TRUE(events.size() == 1 && events.contains("sched/sched_switch")) << pattern;
+  }
+  EXPECT_THROW(match_events({{"shed"}}, "sched:sched_switch\n"), Error);
+}
+
+TEST(Events, NamesThatAreCommandsOrPathsAreRefused) {
+  EXPECT_THROW(validate({.events = {{"../../x"}}}), UsageError);
+  EXPECT_THROW(validate({.events = {{"sched", "a\nb"}}}), UsageError);
+  EXPECT_THROW(validate({.tracer = "function", .functions = {"schedule:traceoff"}}), UsageError);
+  EXPECT_THROW(validate({.tracer = "hwlat"}), UsageError);
+}
+
+TEST(Events, ThreadFiltersJoinNeighbours) {
+  EXPECT_EQ(thread_filter({9, 5, 6}), "(common_pid>=5&&common_pid<=6)||(common_pid>=9&&common_pid<=9)");
+}
+
+TEST(ClockChoice, FallsBackOnlyWhenNoClockWasNamed) {
+  const std::vector<ClockOffer> offers = {{"the host", {"x86-tsc", "mono_raw", "local"}}, {"vm1", {"mono_raw", "local"}}};
+  const auto scale = [] { return TickScale{1, 0}; };
+  EXPECT_EQ(choose_clock({}, {offers[0]}, scale).name, "tsc2nsec");
+  EXPECT_EQ(choose_clock({.clock = "x86-tsc", .tsc2nsec = true}, {offers[0]}, scale).name, "tsc2nsec");
+  EXPECT_EQ(choose_clock({}, offers, scale).name, "mono_raw");
+  EXPECT_EQ(choose_clock({}, {offers[0]}, []() -> TickScale { fail("unstable"); }).name, "mono_raw");
+  EXPECT_EQ(error_of([&] { choose_clock({.clock = "tsc2nsec"}, offers, scale); }), "vm1 has no clock 'x86-tsc'; it has mono_raw, local");
+  EXPECT_THROW(choose_clock({.clock = "local", .tsc2nsec = true}, offers, scale), UsageError);
+}
+
+}  // namespace
+}  // namespace tsync
