@@ -72,7 +72,9 @@ void allow_only_computing() {
                            "rt_sigaction",
                            "rt_sigreturn",
                            "sigaltstack",
-                           "restart_syscall", "wait4", "setitimer",
+                           "restart_syscall",
+                           "wait4",
+                           "setitimer",
                            "exit",
                            "exit_group"}) {
     rule(SCMP_ACT_ALLOW, call, 0, nullptr);
@@ -146,7 +148,8 @@ bool survives(const std::function<void()>& work) {
   if (child < 0) fail("cannot start a process: {}", errno_text());
   if (child == 0) {
     close(STDERR_FILENO);
-    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGPROF}) signal(crash, _exit);  // leaves no core file
+    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGPROF})
+      signal(crash, _exit);  // leaves no core file
     const itimerval limit{.it_value = {.tv_sec = 2}};
     setitimer(ITIMER_PROF, &limit, nullptr);
     try {

@@ -86,9 +86,12 @@ void append_sample(std::vector<SyncSample>& samples, const SyncSample& next) {
       const std::int64_t pieces = std::min(static_cast<std::int64_t>(needed), run);
       for (std::int64_t piece = 1; piece < pieces; ++piece) {
         const std::int64_t time = from.time + static_cast<std::int64_t>(Wide{run} * piece / pieces);
-        samples.push_back({.time = time,
-                           .offset = std::clamp(line.to_host(0, time), samples.back().time + samples.back().offset, next.time + next.offset) - time,
-                           .error = line.error(0, time).value_or(kUnknownError)});
+        samples.push_back(
+            {.time = time,
+             .offset = std::clamp(line.to_host(0, time), samples.back().time + samples.back().offset,
+                                  next.time + next.offset) -
+                       time,
+             .error = line.error(0, time).value_or(kUnknownError)});
       }
     }
   }
@@ -267,9 +270,11 @@ ClockFit estimate(const Evidence& evidence, const ClockModel& model, GuestRange 
   Evidence rest = cut.contradicted ? evidence : Evidence{};
   for (std::size_t dropped = 1; cut.contradicted && dropped < fit.sources.size(); ++dropped) {
     const Source suspect = fit.sources[dropped - 1];
-    const auto others = std::partition(rest.brackets.begin(), rest.brackets.end(), [&](auto& b) { return b.source != suspect; });
+    const auto others = std::partition(rest.brackets.begin(), rest.brackets.end(),
+                                       [&](auto& b) { return b.source != suspect; });
     // Probes that contradict themselves have seen a step, which coarser ones would merely miss.
-    if (suspect != Source::kKvm && segment({{others, rest.brackets.end()}, rest.steps}, model).contradicted) break;
+    if (suspect != Source::kKvm && segment({{others, rest.brackets.end()}, rest.steps}, model).contradicted)
+      break;
     rest.brackets.erase(others, rest.brackets.end());
     Segmentation trial = segment(rest, model);
     if (trial.contradicted || fit.sources[dropped] == Source::kContainment) continue;

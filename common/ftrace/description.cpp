@@ -51,7 +51,7 @@ void describe_kernel(const Instance& instance, const EnabledEvents& events, cons
   }
   for (const auto& [event, choice] : events) send_format(event);
   send_lines(Type::kPrintk, read_file(tracefs + "/printk_formats").value_or(""), sink);
-  }
+}
 
 void describe_symbols(const MetadataSink& sink) {
   const std::string all = read_file("/proc/kallsyms").value_or("");

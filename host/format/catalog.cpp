@@ -104,7 +104,8 @@ struct Catalog::State {
   tep_event* parse(const std::string& text, const std::string& system) {
     tep_event* event = nullptr;
     const auto attempt = [&] {
-      if (tep_parse_format(library.get(), &event, text.data(), text.size(), system.c_str()) != 0) event = nullptr;
+      if (tep_parse_format(library.get(), &event, text.data(), text.size(), system.c_str()) != 0)
+        event = nullptr;
     };
     // Malformed text can crash its parser, so a copy of this process goes first.
     if (crashes >= kMostCrashes || !survives(attempt)) {

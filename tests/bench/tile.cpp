@@ -37,10 +37,12 @@ void tile(const TraceFile& input, const File& output, std::uint64_t copies, std:
       std::string pages;
       for (PageReader reader(input, buffer, extent); reader.append_to(pages);) {
       }
-      buffers.back().cpus.push_back({extent.cpu, [=, layout = buffer.layout, made = std::uint64_t{0}]() mutable {
-        for (std::size_t at = 0; made > 0 && at < pages.size(); at += layout.size) delay(pages.data() + at, layout, period);
-        return made++ < copies ? pages : std::string();
-      }});
+      buffers.back().cpus.push_back(
+          {extent.cpu, [=, layout = buffer.layout, made = std::uint64_t{0}]() mutable {
+             for (std::size_t at = 0; made > 0 && at < pages.size(); at += layout.size)
+               delay(pages.data() + at, layout, period);
+             return made++ < copies ? pages : std::string();
+           }});
     }
   }
   write_trace(output, header, buffers);
@@ -53,8 +55,8 @@ int main(int argc, char** argv) {
   using tsync::File;
   try {
     if (argc != 5) tsync::fail("usage: tsync-tile IN.dat OUT.dat COPIES PERIOD");
-    tsync::tile(tsync::TraceFile(File::open(argv[1], O_RDONLY)), File::open(argv[2], O_WRONLY | O_CREAT | O_TRUNC), std::stoull(argv[3]),
-                std::stoull(argv[4]));
+    tsync::tile(tsync::TraceFile(File::open(argv[1], O_RDONLY)),
+                File::open(argv[2], O_WRONLY | O_CREAT | O_TRUNC), std::stoull(argv[3]), std::stoull(argv[4]));
     return 0;
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';

@@ -56,7 +56,8 @@ def test_exit_probes_need_no_debugfs(lab):
     counts = judge.containment(lab / "exit")
     assert counts["inside"] > 1000 and counts["outside"] == 0
     exit_bound, ptp_bound = (
-        statistics.median(bound for _, bound in lab.errors_and_bounds(name)) for name in ("exit", "ptp-tsc2nsec")
+        statistics.median(bound for _, bound in lab.errors_and_bounds(name))
+        for name in ("exit", "ptp-tsc2nsec")
     )
     assert exit_bound < ptp_bound / 10
 

@@ -33,7 +33,8 @@ Scenario any_hardware(std::uint64_t seed) {
   const auto one_of = [&](auto... values) { return std::array{values...}[random() % sizeof...(values)]; };
   Scenario scenario{.seed = seed, .clock = one_of("x86-tsc", "mono_raw")};
   const bool tsc = scenario.clock[0] == 'x';
-  scenario.ratio = (tsc ? one_of(1.0, 0.5, 1.1) : 1) * (1 + std::uniform_real_distribution(-500e-6, 500e-6)(random));
+  scenario.ratio =
+      (tsc ? one_of(1.0, 0.5, 1.1) : 1) * (1 + std::uniform_real_distribution(-500e-6, 500e-6)(random));
   scenario.fraction_bits = one_of(32U, 48U);
   scenario.uptime = one_of(1000 * kNsPerSecond, kYear);
   scenario.skew = one_of(0, 300, 5'000'000);
@@ -63,12 +64,13 @@ TEST(Simulation, TruthStaysInsideThroughStepsAndStarvation) {
     const bool tsc = scenario.clock[0] == 'x';
     for (const std::int64_t near : {6, 14}) {
       // From far below a probe's bracket to seconds.
-      const auto size = static_cast<std::int64_t>(std::pow(10, std::uniform_real_distribution(1.5, 9.3)(random)));
+      const auto size =
+          static_cast<std::int64_t>(std::pow(10, std::uniform_real_distribution(1.5, 9.3)(random)));
       const bool back = random() % 2 == 0;
       const bool watched = random() % 4 != 0 || (tsc && back);
-      scenario.steps.push_back({near * kNsPerSecond + static_cast<std::int64_t>(random() % kNsPerSecond), back ? -size : size,
-                                watched ? Step::Kind::kSeen : Step::Kind::kUnwatched, back && !tsc});
-      
+      scenario.steps.push_back({near * kNsPerSecond + static_cast<std::int64_t>(random() % kNsPerSecond),
+                                back ? -size : size, watched ? Step::Kind::kSeen : Step::Kind::kUnwatched,
+                                back && !tsc});
     }
     expect_sound(scenario, scenario.exits ? 5 * kNsPerUs : 100 * kNsPerUs);
   }
@@ -76,24 +78,34 @@ TEST(Simulation, TruthStaysInsideThroughStepsAndStarvation) {
 
 TEST(Simulation, VsockProbesAloneHoldOnALopsidedLink) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
-    expect_sound({.seed = seed, .ratio = 1.00004, .exits = false, .delay_out = 10 * kNsPerUs, .delay_back = 900 * kNsPerUs}, kNsPerMs);
+    expect_sound({.seed = seed,
+                  .ratio = 1.00004,
+                  .exits = false,
+                  .delay_out = 10 * kNsPerUs,
+                  .delay_back = 900 * kNsPerUs},
+                 kNsPerMs);
   }
 }
 
 TEST(Simulation, SteeredClocksGetRoomToWander) {
-  for (std::uint64_t seed = 0; seed < 20; ++seed) expect_sound({.seed = seed, .clock = "mono", .wander = 500e-6}, 600 * kNsPerUs);
+  for (std::uint64_t seed = 0; seed < 20; ++seed)
+    expect_sound({.seed = seed, .clock = "mono", .wander = 500e-6}, 600 * kNsPerUs);
 }
 
 TEST(Simulation, KvmOffsetIsExactAndScaledOnesNearlySo) {
   EXPECT_EQ(expect_sound({.uptime = kYear, .kvm = true}, 0).max_bound, 0);
   for (const double ratio : {0.5, 1.1}) {
     for (const std::uint32_t bits : {32, 48}) {
-      expect_sound({.uptime = kYear, .length = 100 * kNsPerSecond, .ratio = ratio, .fraction_bits = bits, .kvm = true}, 16);
+      expect_sound(
+          {.uptime = kYear, .length = 100 * kNsPerSecond, .ratio = ratio, .fraction_bits = bits, .kvm = true},
+          16);
     }
   }
 }
 
-TEST(Simulation, ManyVcpusWithClocksOfTheirOwn) { expect_sound({.vcpus = 256, .length = 3 * kNsPerSecond, .skew = 150}, 999); }
+TEST(Simulation, ManyVcpusWithClocksOfTheirOwn) {
+  expect_sound({.vcpus = 256, .length = 3 * kNsPerSecond, .skew = 150}, 999);
+}
 
 TEST(Simulation, PauseIsNotSmeared) {
   const Step pause{5 * kNsPerSecond, -3 * kNsPerSecond, Step::Kind::kSeen, true};
@@ -109,7 +121,8 @@ TEST(Simulation, StepBackStartsANewEpoch) {
 
 TEST(Simulation, StepThatNobodySawIsReportedAndCovered) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
-    const Verdict verdict = expect_sound({.seed = seed, .steps = {{4500 * kNsPerMs, 50 * kNsPerUs, Step::Kind::kHidden}}}, 20 * kNsPerUs);
+    const Verdict verdict = expect_sound(
+        {.seed = seed, .steps = {{4500 * kNsPerMs, 50 * kNsPerUs, Step::Kind::kHidden}}}, 20 * kNsPerUs);
     EXPECT_TRUE(verdict.unseen_step);
   }
 }

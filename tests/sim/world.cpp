@@ -20,8 +20,10 @@ class Truth {
   explicit Truth(const Scenario& scenario) : scenario_(scenario) {}
 
   KvmClock kvm_clock(std::uint32_t cpu, std::int64_t host) const {
-    KvmClock clock{-scenario_.uptime / 4 + cpu * scenario_.skew,
-                   static_cast<std::uint64_t>(std::ldexp(scenario_.ratio, static_cast<int>(scenario_.fraction_bits))), scenario_.fraction_bits};
+    KvmClock clock{
+        -scenario_.uptime / 4 + cpu * scenario_.skew,
+        static_cast<std::uint64_t>(std::ldexp(scenario_.ratio, static_cast<int>(scenario_.fraction_bits))),
+        scenario_.fraction_bits};
     for (const Step& step : scenario_.steps) {
       if (host >= scenario_.uptime + step.at) clock.offset += step.size;
     }
@@ -30,7 +32,8 @@ class Truth {
 
   std::int64_t guest_clock(std::uint32_t cpu, std::int64_t host) const {
     constexpr double kPeriod = 1e9;
-    const double swing = scenario_.wander * kPeriod * std::sin(static_cast<double>(host - scenario_.uptime) / kPeriod);
+    const double swing =
+        scenario_.wander * kPeriod * std::sin(static_cast<double>(host - scenario_.uptime) / kPeriod);
     return kvm_clock(cpu, host).at(host).guest + std::llround(swing);
   }
 
@@ -55,8 +58,12 @@ class Truth {
 class World {
  public:
   explicit World(const Scenario& scenario)
-      : scenario_(scenario), truth_(scenario), model_(*ClockModel::of(scenario.clock)), random_(scenario.seed),
-        logs_(scenario.vcpus, EvidenceLog(model_)), now_(scenario.uptime - 100 * kNsPerMs) {}
+      : scenario_(scenario),
+        truth_(scenario),
+        model_(*ClockModel::of(scenario.clock)),
+        random_(scenario.seed),
+        logs_(scenario.vcpus, EvidenceLog(model_)),
+        now_(scenario.uptime - 100 * kNsPerMs) {}
 
   Verdict run() {
     controller_.greet(now_);
@@ -81,7 +88,8 @@ class World {
     void expect_exits(const wire::Probe& probe) override { world.matcher_.expect(probe.number, probe.exits); }
     void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
       world.logs_[reply.cpu].add(round_trip);
-      if (const auto match = world.matcher_.match(reply.number, reply.exit_stamps)) world.logs_[reply.cpu].add(Evidence{match->brackets});
+      if (const auto match = world.matcher_.match(reply.number, reply.exit_stamps))
+        world.logs_[reply.cpu].add(Evidence{match->brackets});
     }
     void keep(const Metadata&) override {}
     void keep(const Pages&) override {}
@@ -94,7 +102,9 @@ class World {
       world.carry(message, world.scenario_.delay_back, world.last_back_, false,
                   [this](wire::Message m) { world.controller_.on_message(std::move(m), world.now_); });
     }
-    wire::Hello introduce() override { return {.cpu_count = world.scenario_.vcpus, .online_cpus = world.cpus()}; }
+    wire::Hello introduce() override {
+      return {.cpu_count = world.scenario_.vcpus, .online_cpus = world.cpus()};
+    }
     void begin_configure(const wire::Configure&) override { finish(world.now_, wire::Configured{}); }
     void begin_probe(const wire::Probe& probe) override {
       std::int64_t time = world.now_;
@@ -119,7 +129,9 @@ class World {
   }
   double chance() { return std::uniform_real_distribution<double>(1e-9, 1)(random_); }
   // Never under `least`, and now and then a thousand times that.
-  std::int64_t heavy_tailed(std::int64_t least) { return static_cast<std::int64_t>(static_cast<double>(least) * std::min(std::pow(chance(), -0.7), 1e3)); }
+  std::int64_t heavy_tailed(std::int64_t least) {
+    return static_cast<std::int64_t>(static_cast<double>(least) * std::min(std::pow(chance(), -0.7), 1e3));
+  }
 
   // Through the real encoding, in order, as over a stream.
   void carry(const wire::Message& message, std::int64_t delay, std::int64_t& last, bool to_guest,
@@ -152,13 +164,15 @@ class World {
 
   void tick() {
     controller_.on_tick(now_);
-    if (truth_.runnable_from(now_) == now_ && now_ >= next_guest_tick_) next_guest_tick_ = responder_.on_tick(now_);
+    if (truth_.runnable_from(now_) == now_ && now_ >= next_guest_tick_)
+      next_guest_tick_ = responder_.on_tick(now_);
     agenda_.emplace(now_ + 100 * kNsPerMs, [this] { tick(); });
   }
 
   void round() {
     last_round_ = now_;
-    for (std::uint32_t cpu = 0; scenario_.kvm && cpu < scenario_.vcpus; ++cpu) logs_[cpu].add(truth_.kvm_clock(cpu, now_).at(now_));
+    for (std::uint32_t cpu = 0; scenario_.kvm && cpu < scenario_.vcpus; ++cpu)
+      logs_[cpu].add(truth_.kvm_clock(cpu, now_).at(now_));
     controller_.probe({cpus(), scenario_.exits ? 1U : 8U, scenario_.exits ? 12U : 0U}, now_);
   }
 
@@ -185,10 +199,13 @@ class World {
     for (auto& host : all) host = std::uniform_int_distribution(began_, ended_)(random_);
     for (const Step& step : scenario_.steps) {
       for (const std::int64_t edge : {step.at, step.at - truth_.stillness(step)}) {
-        for (int i = 0; i < 10; ++i) all.push_back(scenario_.uptime + edge + std::uniform_int_distribution(-kNear, kNear)(random_));
+        for (int i = 0; i < 10; ++i)
+          all.push_back(scenario_.uptime + edge + std::uniform_int_distribution(-kNear, kNear)(random_));
       }
     }
-    std::erase_if(all, [this](std::int64_t host) { return truth_.runnable_from(host) != host || host < began_ || host > ended_; });
+    std::erase_if(all, [this](std::int64_t host) {
+      return truth_.runnable_from(host) != host || host < began_ || host > ended_;
+    });
     return all;
   }
 
@@ -209,9 +226,11 @@ class World {
       for (const Step& step : scenario_.steps) {
         const std::int64_t at = scenario_.uptime + step.at;
         if (step.kind == Step::Kind::kSeen) logs_[cpu].add(StepWindow{at, at});
-        if (step.kind == Step::Kind::kUnwatched) logs_[cpu].add(StepWindow{at - 1500 * kNsPerMs - truth_.stillness(step), at + 500 * kNsPerMs});
+        if (step.kind == Step::Kind::kUnwatched)
+          logs_[cpu].add(StepWindow{at - 1500 * kNsPerMs - truth_.stillness(step), at + 500 * kNsPerMs});
       }
-      const ClockFit fit = estimate(logs_[cpu].evidence(), model_, {truth_.guest_clock(cpu, began_), truth_.guest_clock(cpu, ended_)});
+      const ClockFit fit = estimate(logs_[cpu].evidence(), model_,
+                                    {truth_.guest_clock(cpu, began_), truth_.guest_clock(cpu, ended_)});
       verdict.epochs = std::max(verdict.epochs, fit.epochs.size());
       verdict.unseen_step = verdict.unseen_step || fit.unseen_step;
       std::vector<TimeShift> shifts;
@@ -220,7 +239,8 @@ class World {
         shifts.emplace_back(std::vector<std::vector<SyncSample>>{epoch.samples}, TimeShift::kInterpolate);
       }
       for (const std::int64_t host : instants()) {
-        const auto begun = std::count_if(fit.epochs.begin(), fit.epochs.end(), [&](auto& e) { return e.host_from <= host; });
+        const auto begun =
+            std::count_if(fit.epochs.begin(), fit.epochs.end(), [&](auto& e) { return e.host_from <= host; });
         const std::int64_t guest = truth_.guest_clock(cpu, host);
         const auto error = begun > 0 ? shifts[begun - 1].error(0, guest) : std::nullopt;
         ++verdict.instants;

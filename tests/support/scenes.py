@@ -14,7 +14,9 @@ def run_vcpu(host, rng, thread, vcpu, length, host_cpu, away=(0, 0), period=None
     host.names[thread] = "vmm"
     instants, now = [], START
     while now < START + length:
-        run, rest = (period // 2,) * 2 if period else (rng.randint(20 * US, 900 * US), rng.randint(5 * US, 2 * MS))
+        run, rest = (
+            (period // 2,) * 2 if period else (rng.randint(20 * US, 900 * US), rng.randint(5 * US, 2 * MS))
+        )
         if now + run >= away[0] and now < away[1]:
             now = away[1]
         host.add(host_cpu, now, thread, "kvm_entry", vcpu_id=vcpu)
@@ -37,7 +39,9 @@ def write_pair(
             guest.add(cpu, instant - OFFSET - stood_still - cpu * skew, 1, "softirq_entry", vec=cpu)
         if other_vm:
             run_vcpu(host, rng, 100 + cpu, cpu, length, 2 + cpu)
-    host.adopt(guest, "vm1" if listed else "", [200, 201] if listed else [], None if error is None else OFFSET + error)
+    host.adopt(
+        guest, "vm1" if listed else "", [200, 201] if listed else [], None if error is None else OFFSET + error
+    )
     if edit:
         edit(host, guest)
     host.write(folder / "trace.dat")

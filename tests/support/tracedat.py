@@ -107,7 +107,9 @@ class Trace:
         self.option(13, name.encode() + b"\0" + self.pack("QI", trace_id, len(threads)) + entries)
         guest.option(11, self.pack("Q", trace_id))
         if offset is not None:
-            guest.option(12, self.pack("QII", 1, 0, guest.cpus) + self.pack("Iqqq", 1, 0, offset, 1) * guest.cpus)
+            guest.option(
+                12, self.pack("QII", 1, 0, guest.cpus) + self.pack("Iqqq", 1, 0, offset, 1) * guest.cpus
+            )
 
     def record_header(self, kind, delta):
         return self.pack("I", kind << 27 | delta if self.order == ">" else delta << 5 | kind)
@@ -156,7 +158,9 @@ class Trace:
             )
             for fields in (common, own)
         ]
-        return f"name: {event}\nID: {IDS[event]}\nformat:\n{lists[0]}\n{lists[1]}\nprint fmt: {EVENTS[event][2]}\n"
+        return (
+            f"name: {event}\nID: {IDS[event]}\nformat:\n{lists[0]}\n{lists[1]}\nprint fmt: {EVENTS[event][2]}\n"
+        )
 
     def blocks(self):
         start = 8 + self.long_size

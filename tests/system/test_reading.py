@@ -188,7 +188,11 @@ def test_stacks_end_at_their_count_their_record_or_a_terminator(tmp_path, long_s
 
 def test_guest_addresses_are_named_from_the_guests_symbols():
     report = tsync("report", GOLDEN, "--guest-symbols", "-e", "kvm_exit").stdout
-    assert report.count(" in native_write_msr\n") == len(re.findall(r"EXIT_\w+ rip \w+ native_write_msr\+", peer_report(GOLDEN))) > 0
+    assert (
+        report.count(" in native_write_msr\n")
+        == len(re.findall(r"EXIT_\w+ rip \w+ native_write_msr\+", peer_report(GOLDEN)))
+        > 0
+    )
 
 
 def test_a_traces_text_cannot_drive_the_terminal_or_forge_a_line(tmp_path):

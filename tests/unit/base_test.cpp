@@ -25,7 +25,8 @@ TEST(Units, ReadsDurationsAsPeopleTypeThem) {
 }
 
 TEST(Units, ReadsSizes) {
-  for (const char* text : {"1.5M", "1536k", "1.5 MiB", "1.5mb", "1536"}) EXPECT_EQ(parse_size(text, 1024), 1536 * 1024) << text;
+  for (const char* text : {"1.5M", "1536k", "1.5 MiB", "1.5mb", "1536"})
+    EXPECT_EQ(parse_size(text, 1024), 1536 * 1024) << text;
 }
 
 TEST(Units, WritesThreeDigits) {
@@ -58,8 +59,13 @@ TEST(Histogram, QuantilesAreHighByUnderOnePercent) {
 }
 
 TEST(Confinement, TheChildCanOpenAndStartNothing) {
-  EXPECT_EQ(run_confined([] { return open("/dev/null", O_RDONLY) < 0 && socket(AF_UNIX, SOCK_STREAM, 0) < 0 && execl("/bin/true", "true", nullptr) < 0 ? 3 : 0; }), 3);
-  
+  EXPECT_EQ(run_confined([] {
+              return open("/dev/null", O_RDONLY) < 0 && socket(AF_UNIX, SOCK_STREAM, 0) < 0 &&
+                             execl("/bin/true", "true", nullptr) < 0
+                         ? 3
+                         : 0;
+            }),
+            3);
 }
 
 TEST(Confinement, ErrorsAndCrashesComeBack) {

@@ -51,7 +51,8 @@ TEST(TimeShift, GivesNoBoundBeyondItsSamples) {
 }
 
 TEST(TickScale, ConvertsAYearOfCyclesToTheNanosecond) {
-  EXPECT_EQ(TickScale::from_frequency(2'596'000'000).to_ns(2'596'000'000 * 31'536'000), 31'536'000 * kNsPerSecond);
+  EXPECT_EQ(TickScale::from_frequency(2'596'000'000).to_ns(2'596'000'000 * 31'536'000),
+            31'536'000 * kNsPerSecond);
   EXPECT_EQ((TickScale{1U << 30, 31}.to_ns(1500)), 750);
 }
 
@@ -66,7 +67,8 @@ Evidence probes_at_offset(std::int64_t offset, Source source, std::int64_t half_
 
 TEST(Estimator, ReportsAContradictingSourceInsteadOfAveragingIt) {
   Evidence evidence = probes_at_offset(5000, Source::kExit, 100);
-  for (const Bracket& bracket : probes_at_offset(9000, Source::kKvm, 0).brackets) evidence.brackets.push_back(bracket);
+  for (const Bracket& bracket : probes_at_offset(9000, Source::kKvm, 0).brackets)
+    evidence.brackets.push_back(bracket);
   const ClockFit fit = estimate(evidence, *ClockModel::of("x86-tsc"));
   EXPECT_EQ(fit.rejected, std::vector{Source::kKvm});
   EXPECT_EQ(shift_of(fit.epochs.at(0).samples, 1).to_host(0, 3 * kNsPerSecond), 3 * kNsPerSecond + 5000);
@@ -76,7 +78,8 @@ TEST(Estimator, ReportsAContradictingSourceInsteadOfAveragingIt) {
 TEST(Estimator, VouchesForNothingAfterAStepWithNoProbeBehindIt) {
   Evidence evidence = probes_at_offset(0, Source::kExit, 100);
   evidence.steps.push_back({7 * kNsPerSecond, 7 * kNsPerSecond});
-  const TimeShift shift = shift_of(estimate(evidence, *ClockModel::of("local"), {0, 9 * kNsPerSecond}).epochs.at(0).samples, 1);
+  const TimeShift shift =
+      shift_of(estimate(evidence, *ClockModel::of("local"), {0, 9 * kNsPerSecond}).epochs.at(0).samples, 1);
   EXPECT_TRUE(shift.error(0, 4 * kNsPerSecond));
   EXPECT_FALSE(shift.error(0, 8 * kNsPerSecond));
 }
@@ -87,12 +90,17 @@ TEST(Estimator, KeepsOrderWhateverAGuestClaims) {
     const auto any = [&] { return static_cast<std::int64_t>(random() >> (seed % 60)); };
     Evidence evidence;
     for (std::int64_t host = 0; host < 12'000; host += 1000) {
-      evidence.brackets.push_back({any(), host, host + static_cast<std::int64_t>(random() % 1500), static_cast<Source>(random() % 3)});
-      if (random() % 4 == 0) evidence.steps.push_back({host + 700, host + 700 + static_cast<std::int64_t>(random() % 2 * 2000)});
+      evidence.brackets.push_back(
+          {any(), host, host + static_cast<std::int64_t>(random() % 1500), static_cast<Source>(random() % 3)});
+      if (random() % 4 == 0)
+        evidence.steps.push_back({host + 700, host + 700 + static_cast<std::int64_t>(random() % 2 * 2000)});
     }
-    for (const Epoch& epoch : estimate(evidence, *ClockModel::of(seed % 2 == 0 ? "x86-tsc" : "mono"), {any(), any()}).epochs) {
+    for (const Epoch& epoch :
+         estimate(evidence, *ClockModel::of(seed % 2 == 0 ? "x86-tsc" : "mono"), {any(), any()}).epochs) {
       ASSERT_FALSE(epoch.samples.empty()) << seed;
-      ASSERT_TRUE(std::is_sorted(epoch.samples.begin(), epoch.samples.end(), [](auto& a, auto& b) { return a.time < b.time; })) << seed;
+      ASSERT_TRUE(std::is_sorted(epoch.samples.begin(), epoch.samples.end(), [](auto& a, auto& b) {
+        return a.time < b.time;
+      })) << seed;
     }
   }
 }

@@ -20,11 +20,13 @@ std::string format_with(const std::string& print) {
          "\tfield:char name[8];\toffset:24;\tsize:8;\tsigned:0;\n"
          "\tfield:__data_loc char[] path;\toffset:32;\tsize:4;\tsigned:0;\n"
          "\tfield:u32 words[2];\toffset:36;\tsize:8;\tsigned:0;\n\n"
-         "print fmt: " + print + "\n";
+         "print fmt: " +
+         print + "\n";
 }
 
 // Small numbers as well as wild ones, so that tables and conditions are hit.
-std::string random_record(const EventFormat& format, std::uint16_t id, bool big_endian, std::mt19937_64& random) {
+std::string random_record(const EventFormat& format, std::uint16_t id, bool big_endian,
+                          std::mt19937_64& random) {
   std::size_t size = kCommonFieldsSize;
   for (const Field& field : format.fields) size = std::max<std::size_t>(size, field.offset + field.size);
   size += 64;  // for formats that index past their last field
@@ -70,7 +72,9 @@ std::size_t expect_plans_equal_library(const TraceHeader& header, const Symbols&
 }
 
 const Symbols& few_symbols() {
-  static const Symbols symbols([] { return "0000000000000002 T first\n0000000000000006 t second\t[module]\n000000000000000a T last\n"; });
+  static const Symbols symbols([] {
+    return "0000000000000002 T first\n0000000000000006 t second\t[module]\n000000000000000a T last\n";
+  });
   return symbols;
 }
 
@@ -84,16 +88,17 @@ std::string text_of(const std::string& print, std::string record = std::string(4
 }
 
 TEST(PrintPlan, EqualsLibtraceeventOnEveryConstruct) {
-  for (const std::string print : {
-           R"("%d %i %u %x %X %o 100%% \t\"q\"", REC->i, REC->h, REC->i, REC->i, REC->b, REC->i)",
-           R"("%ld %lu %llx %Lu %hd %hhu", REC->i, REC->l, REC->l, REC->l, REC->i, REC->i)",
-           R"("%5d|%-5d|%05d|%.3d|%8.3x|%#x|%#010x|%#o|%.0d|%016llx", REC->i, REC->i, REC->i, REC->i, REC->b, REC->b, REC->h, REC->b, REC->b, REC->l)",
-           R"("%s|%10s|%-10s|%.3s|%s", REC->name, REC->name, __get_str(path), __get_str(path), "fixed")",
-           R"("%p %ps %pS %pf", REC->l, (void *)REC->l, REC->l, REC->l)",
-           R"x("%s %5s", __print_flags(REC->b, "|", { 1, "A" }, { 6, "BC" }, { 0, "none" }), __print_symbolic(REC->i & 15, { 1, "one" }, { 1, "again" }, { 3, "three" }))x",
-           R"("%s%s", REC->i > 3 ? "big" : REC->b ? "some" : "none", !REC->b ? "!" : "")",
-           R"x("%llu %d %d", (REC->l >> 3) * 5 + (u8)REC->i - (1 << 4), REC->i == 2 || (REC->b && REC->h != 1), ~REC->i % 7 + REC->i / 3)x",
-           R"x("%u %u %d", REC->words[0], REC->words[1], __get_dynamic_array_len(path))x"}) {
+  for (
+      const std::string print :
+      {R"("%d %i %u %x %X %o 100%% \t\"q\"", REC->i, REC->h, REC->i, REC->i, REC->b, REC->i)",
+       R"("%ld %lu %llx %Lu %hd %hhu", REC->i, REC->l, REC->l, REC->l, REC->i, REC->i)",
+       R"("%5d|%-5d|%05d|%.3d|%8.3x|%#x|%#010x|%#o|%.0d|%016llx", REC->i, REC->i, REC->i, REC->i, REC->b, REC->b, REC->h, REC->b, REC->b, REC->l)",
+       R"("%s|%10s|%-10s|%.3s|%s", REC->name, REC->name, __get_str(path), __get_str(path), "fixed")",
+       R"("%p %ps %pS %pf", REC->l, (void *)REC->l, REC->l, REC->l)",
+       R"x("%s %5s", __print_flags(REC->b, "|", { 1, "A" }, { 6, "BC" }, { 0, "none" }), __print_symbolic(REC->i & 15, { 1, "one" }, { 1, "again" }, { 3, "three" }))x",
+       R"("%s%s", REC->i > 3 ? "big" : REC->b ? "some" : "none", !REC->b ? "!" : "")",
+       R"x("%llu %d %d", (REC->l >> 3) * 5 + (u8)REC->i - (1 << 4), REC->i == 2 || (REC->b && REC->h != 1), ~REC->i % 7 + REC->i / 3)x",
+       R"x("%u %u %d", REC->words[0], REC->words[1], __get_dynamic_array_len(path))x"}) {
     for (const bool big_endian : {false, true}) {
       const TraceHeader header{.layout = {.big_endian = big_endian}, .formats = {{"test", format_with(print)}}};
       EXPECT_EQ(expect_plans_equal_library(header, few_symbols(), 500), 1) << print;
@@ -103,7 +108,8 @@ TEST(PrintPlan, EqualsLibtraceeventOnEveryConstruct) {
 
 // Little-endian only: here libtraceevent 1.7 forgets to swap bytes.
 TEST(PrintPlan, EqualsLibtraceeventOnStringsInTheKernel) {
-  const TraceHeader header{.formats = {{"test", format_with(R"("%s", REC->l)")}}, .printk = "0x3 : \"three\\n\"\n"};
+  const TraceHeader header{.formats = {{"test", format_with(R"("%s", REC->l)")}},
+                           .printk = "0x3 : \"three\\n\"\n"};
   EXPECT_EQ(expect_plans_equal_library(header, few_symbols(), 500), 1);
 }
 
@@ -132,7 +138,9 @@ TEST(Catalog, ShowsFieldsWhereLibtraceeventWouldFailOrCrash) {
   EXPECT_TRUE(text_of(R"x("%s", __print_hex(REC->name, REC->i))x", huge_length).starts_with("i=2147483647"));
 }
 
-TEST(Catalog, ReadsNothingPastAShortRecord) { EXPECT_EQ(text_of(R"x("%lu [%s]", REC->l, __get_str(path))x", std::string(12, 'x')), "0 []"); }
+TEST(Catalog, ReadsNothingPastAShortRecord) {
+  EXPECT_EQ(text_of(R"x("%lu [%s]", REC->l, __get_str(path))x", std::string(12, 'x')), "0 []");
+}
 
 }  // namespace
 }  // namespace tsync

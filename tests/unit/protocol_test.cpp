@@ -15,7 +15,8 @@ constexpr std::int64_t kTimeout = 10 * kNsPerSecond;
 
 // An agent of any release must go on understanding these bytes.
 TEST(Wire, VersionOneEncodingIsFixed) {
-  EXPECT_EQ(wire::encode(wire::Probe{1, 128, 12}), std::string("\x07\0\0\0\x07\0\x08\x01\x10\x80\x01\x18\x0c", 13));
+  EXPECT_EQ(wire::encode(wire::Probe{1, 128, 12}),
+            std::string("\x07\0\0\0\x07\0\x08\x01\x10\x80\x01\x18\x0c", 13));
 }
 
 TEST(Wire, DecodesAcrossAnySplitAndSkipsWhatItDoesNotKnow) {
@@ -38,12 +39,14 @@ TEST(Wire, RefusesAnOversizeMessageFromItsHeader) {
 }
 
 TEST(Wire, DamagedMessagesThrowOnlyError) {
-  const std::string sound = wire::encode(wire::Configure{"local", {.events = {{"sched", "pid > 1"}}, .cpus = {1, 2}}, 5});
+  const std::string sound =
+      wire::encode(wire::Configure{"local", {.events = {{"sched", "pid > 1"}}, .cpus = {1, 2}}, 5});
   std::mt19937_64 random(1);
   int refused = 0;
   for (int i = 0; i < 5000; ++i) {
     std::string bytes = sound;
-    bytes[framing::kHeaderSize + random() % (bytes.size() - framing::kHeaderSize)] = static_cast<char>(random());
+    bytes[framing::kHeaderSize + random() % (bytes.size() - framing::kHeaderSize)] =
+        static_cast<char>(random());
     wire::Decoder decoder;
     decoder.feed(bytes);
     try {
@@ -91,7 +94,8 @@ TEST_F(ControllerTest, NamesBothVersionsWhenTheyCannotTalk) {
 
 TEST_F(ControllerTest, TalksToANewerAgentThatStillSpeaksOurs) {
   controller.greet(0);
-  controller.on_message(wire::Hello{.protocol = 9, .abilities = {"telepathy"}, .cpu_count = 1, .online_cpus = {0}}, 0);
+  controller.on_message(
+      wire::Hello{.protocol = 9, .abilities = {"telepathy"}, .cpu_count = 1, .online_cpus = {0}}, 0);
   EXPECT_EQ(controller.state(), State::kGreeted);
 }
 
@@ -135,8 +139,8 @@ TEST_P(ControllerRefuses, WhatAnHonestAgentNeverSends) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Messages, ControllerRefuses,
-                         testing::Values(Pages{2, std::string(4096, 0)}, Pages{0, "short"}, wire::ProbeReply{}, wire::Hello{},
-                                         wire::Configured{}, wire::Stopped{}, wire::Start{}));
+                         testing::Values(Pages{2, std::string(4096, 0)}, Pages{0, "short"}, wire::ProbeReply{},
+                                         wire::Hello{}, wire::Configured{}, wire::Stopped{}, wire::Start{}));
 
 class ResponderTest : public testing::Test, Responder::Effects {
  protected:

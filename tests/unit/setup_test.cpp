@@ -1,9 +1,10 @@
+#include "common/ftrace/setup.h"
+
 #include <gtest/gtest.h>
 
 #include <filesystem>
 #include <fstream>
 
-#include "common/ftrace/setup.h"
 #include "host/session/clock_choice.h"
 #include "host/session/kvm_watch.h"
 #include "host/vm/address.h"
@@ -28,11 +29,13 @@ class FakeHost : public testing::Test {
  protected:
   void SetUp() override {
     ASSERT_NE(mkdtemp(root.data()), nullptr);
-    put("proc/10/cmdline", "/usr/bin/qemu-system-x86_64\0--name\0a,,b,debug-threads=on\0-device\0vhost-vsock-pci,guest-cid=3\0"s);
+    put("proc/10/cmdline",
+        "/usr/bin/qemu-system-x86_64\0--name\0a,,b,debug-threads=on\0-device\0vhost-vsock-pci,guest-cid=3\0"s);
     put("proc/10/task/11/comm", "CPU 0/KVM\n");
     put("proc/10/task/13/comm", "CPU 1/KVM\n");
     put("proc/10/task/100/comm", "CPU 1/KVM\n");
-    put("proc/20/cmdline", "/usr/libexec/qemu-kvm\0-name\0guest=db,process=x\0-device\0{\"driver\":\"vhost-vsock-pci\",\"guest-cid\":7}\0"s);
+    put("proc/20/cmdline",
+        "/usr/libexec/qemu-kvm\0-name\0guest=db,process=x\0-device\0{\"driver\":\"vhost-vsock-pci\",\"guest-cid\":7}\0"s);
     put("proc/30/cmdline", "qemu-system-x86_64\0-name\0guest=plugged\0"s);
     put("run/libvirt/qemu/plugged.xml",
         "<domstatus pid='30'><vcpus><vcpu id='0' pid='35'/></vcpus><domain><name>plugged</name>"
@@ -63,8 +66,9 @@ TEST_F(FakeHost, FindsQemusStartedByHandAndByLibvirt) {
 }
 
 TEST_F(FakeHost, AWrongNameListsTheRightOnes) {
-  EXPECT_EQ(error_of([&] { resolve("web"); }),
-            "no VM is called 'web'; running here: a,b (CID 3), db (CID 7), deaf (no vsock device), plugged (CID 9)");
+  EXPECT_EQ(
+      error_of([&] { resolve("web"); }),
+      "no VM is called 'web'; running here: a,b (CID 3), db (CID 7), deaf (no vsock device), plugged (CID 9)");
   EXPECT_NE(error_of([&] { resolve("deaf"); }).find("-device vhost-vsock-pci"), std::string::npos);
   EXPECT_THROW(resolve("2"), UsageError);
 }
@@ -86,7 +90,8 @@ TEST(GuestNames, StayApartAndInsideTheFolder) {
 }
 
 TEST(Events, EverySpellingSelectsTheSameEvent) {
-  for (const char* pattern : {"sched", "sched_switch", "sched:sched_switch", "sched/sched_switch", "sched:*", "sched:", "*_switch"}) {
+  for (const char* pattern :
+       {"sched", "sched_switch", "sched:sched_switch", "sched/sched_switch", "sched:*", "sched:", "*_switch"}) {
     const std::vector<EventChoice> choices = {{pattern}};
     const EnabledEvents events = match_events(choices, "sched:sched_switch\nirq:softirq_entry\n");
     EXPECT_TRUE(events.size() == 1 && events.contains("sched/sched_switch")) << pattern;
@@ -106,13 +111,15 @@ TEST(Events, ThreadFiltersJoinNeighbours) {
 }
 
 TEST(ClockChoice, FallsBackOnlyWhenNoClockWasNamed) {
-  const std::vector<ClockOffer> offers = {{"the host", {"x86-tsc", "mono_raw", "local"}}, {"vm1", {"mono_raw", "local"}}};
+  const std::vector<ClockOffer> offers = {{"the host", {"x86-tsc", "mono_raw", "local"}},
+                                          {"vm1", {"mono_raw", "local"}}};
   const auto scale = [] { return TickScale{1, 0}; };
   EXPECT_EQ(choose_clock({}, {offers[0]}, scale).name, "tsc2nsec");
   EXPECT_EQ(choose_clock({.clock = "x86-tsc", .tsc2nsec = true}, {offers[0]}, scale).name, "tsc2nsec");
   EXPECT_EQ(choose_clock({}, offers, scale).name, "mono_raw");
   EXPECT_EQ(choose_clock({}, {offers[0]}, []() -> TickScale { fail("unstable"); }).name, "mono_raw");
-  EXPECT_EQ(error_of([&] { choose_clock({.clock = "tsc2nsec"}, offers, scale); }), "vm1 has no clock 'x86-tsc'; it has mono_raw, local");
+  EXPECT_EQ(error_of([&] { choose_clock({.clock = "tsc2nsec"}, offers, scale); }),
+            "vm1 has no clock 'x86-tsc'; it has mono_raw, local");
   EXPECT_THROW(choose_clock({.clock = "local", .tsc2nsec = true}, offers, scale), UsageError);
 }
 
