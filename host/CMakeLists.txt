@@ -1,10 +1,15 @@
 tsync_library(vm tsync_clock nlohmann_json::nlohmann_json)
-tsync_library(format tsync_tracedat PkgConfig::traceevent)
+tsync_library(format tsync_tracedat PkgConfig::traceevent nlohmann_json::nlohmann_json)
 tsync_library(timeline tsync_format)
 tsync_library(sync tsync_timeline)
 tsync_library(spool tsync_sync nlohmann_json::nlohmann_json)
 tsync_library(session tsync_spool tsync_vm tsync_ftrace tsync_link tsync_machine)
-tsync_library(export tsync_sync)
+tsync_library(analysis tsync_timeline)
+tsync_library(export tsync_sync tsync_analysis)
+
+include(export/page/embed.cmake)
+tsync_embed_page(${CMAKE_CURRENT_BINARY_DIR}/page_sources.cpp)
+target_sources(tsync_export PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_sources.cpp)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(tsync-host ${cli_sources})

@@ -11,6 +11,10 @@ enum class Source : std::uint8_t { kKvm, kExit, kPtp, kContainment };
 
 std::string_view name_of(Source source);
 
+// The CPUID leaf of exit probes: in the hypervisor range, which even a TDX guest forwards, and used
+// by no hypervisor.
+inline constexpr std::uint32_t kProbeLeaf = 0x40007473;
+
 // Every source yields the same kind of fact: when this vCPU's clock read `guest`, the host's clock
 // read something from `earliest` to `latest`. Raw clock units.
 struct Bracket {

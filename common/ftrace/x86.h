@@ -2,13 +2,11 @@
 
 #include <cstdint>
 
+#include "common/clock/evidence.h"
 #include "common/clock/tick_scale.h"
 
 // All that tsync knows of one architecture. Elsewhere there is no TSC and no exit probe.
 namespace tsync::x86 {
-
-// In the hypervisor range, which even a TDX guest forwards, and used by no hypervisor.
-inline constexpr std::uint32_t kProbeLeaf = 0x40007473;
 
 #if defined(__x86_64__)
 inline constexpr bool kPresent = true;

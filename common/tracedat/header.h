@@ -17,12 +17,14 @@ inline constexpr std::uint32_t kRecordingVersion = 1;
 struct VmThreads {
   std::string name;
   std::int32_t pid = 0;
-  std::vector<std::int32_t> vcpus;  // by guest CPU; 0 where unknown
+  std::vector<std::int32_t> vcpus;    // by guest CPU; 0 where unknown
+  std::vector<std::int32_t> helpers;  // its other threads, and its vhost workers
 
   static void fields(auto& self, auto&& field) {
     field(1, self.name);
     field(2, self.pid);
     field(3, self.vcpus);
+    field(4, self.helpers);
   }
 };
 

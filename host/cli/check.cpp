@@ -3,6 +3,7 @@
 #include "host/cli/json.h"
 #include "host/cli/reading.h"
 #include "host/cli/table.h"
+#include "host/timeline/time_text.h"
 
 namespace tsync {
 namespace {

@@ -43,6 +43,15 @@ WHEN is a time as report prints it (20.75), a time after the first event (+1.5s)
 wall-clock time from a log (14:03:22.5, 2026-03-01T14:03:22Z, 'Mar  1 14:03:22', @1772373802).
 Without a zone it is local time. Lists take commas, and the flags may be repeated.)";
 
+inline constexpr const char* kAnalyzeFooter = R"(
+Kinds:
+  steal    each vCPU's time by state, who took it, and which guest tasks it held up
+  exits    count and handling time by reason, and the guest code behind them
+  stalls   the longest stretches in which a vCPU stood still, and why
+  wakeups  each leg of the guest's wake-ups; record with --profile rt
+  io       each leg of the guest's disk requests; record with --profile io
+)";
+
 inline constexpr const char* kCheckFooter = R"(
 A guest event can happen only between a kvm_entry and the next kvm_exit of its vCPU.
 The verdict is ok, violated (status 1) or, with too little to go on, inconclusive.)";

@@ -1,4 +1,5 @@
 #include "common/base/text.h"
+#include "host/analysis/analysis.h"
 #include "host/cli/json.h"
 #include "host/cli/reading.h"
 #include "host/cli/table.h"
@@ -121,7 +122,11 @@ int print_summary(const std::string& folder, bool json) {
   return with_recording({.paths = {folder}}, [&](const Recording& recording) {
     print_machines(recording, Census::take(recording));
     print_line();
-    print_line(fmt::format("Next: tsync-host report {0} | less, or tsync-host check {0}", shell_word(folder)));
+    const std::vector<std::string> findings = top_findings(recording);
+    print_line(fmt::format("Next: tsync-host {1} {0}, or tsync-host export {0} -o page.html",
+                           shell_word(folder), findings.empty() ? "report" : "analyze stalls"));
+    if (!findings.empty()) print_line();
+    for (const std::string& finding : findings) print_line(finding);
     return kDone;
   });
 }

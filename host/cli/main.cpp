@@ -190,7 +190,7 @@ class CommandLine {
   CLI::App& reader(const std::string& name, const std::string& description, std::function<int()> action) {
     CLI::App& app = command(name, description, std::move(action));
     if (name == "analyze")
-      app.add_option("KIND", analyze_.kind, "steal, exits or stalls")->required()->type_name("");
+      app.add_option("KIND", analyze_.kind, "steal, exits, stalls, wakeups or io")->required()->type_name("");
     app.add_option("INPUT,-i", input_.paths, "A recording's folder, or trace.dat files")
         ->required()
         ->type_name("");
@@ -244,6 +244,27 @@ class CommandLine {
     resync.add_option("-o,--output", output_.path, "The folder to create")->required()->type_name("DIR");
     resync.add_flag("--force", output_.force, "Replace a recording that is in that folder");
     add_json(resync, input_.json);
+
+    CLI::App& exporter = reader("export", "Write the timeline for Perfetto, a database or a browser",
+                                [this] { return export_command(input_, selection_, output_); });
+    exporter.add_option("-o,--output", output_.path, "The file to write, or - for standard output")
+        ->required()
+        ->type_name("FILE");
+    exporter
+        .add_option("--format", output_.format, "perfetto, jsonl, csv, html or folded (default: by extension)")
+        ->type_name("FORMAT");
+    add_selection(exporter);
+
+    CLI::App& analyze = reader("analyze", "Tell where each vCPU's time went, and who took it",
+                               [this] { return analyze_command(input_, selection_, analyze_); });
+    analyze.add_option("--top", analyze_.top, "How many of the worst to show (default 10)")
+        ->check(CLI::Range(1, 100000).description(""))
+        ->type_name("N");
+    add_json(analyze, input_.json);
+    add_time_range(analyze);
+    each(analyze, "--task", "TASKS", "For wakeups: only these guest tasks, by pid or by name",
+         [this](auto& list) { selection_.tasks.push_back(list); });
+    analyze.footer(std::string(help::kAnalyzeFooter) + help::kSelectionFooter);
   }
 
   CLI::App app_{help::kProgram, "tsync-host"};

@@ -80,16 +80,4 @@ Selection parse_selection(const SelectionOptions& options, const Recording& reco
   return selection;
 }
 
-std::string describe_length(const Recording& recording, std::int64_t length) {
-  return recording.in_nanoseconds() ? format_duration(length)
-                                    : format_count(static_cast<std::uint64_t>(length)) + " cycles";
-}
-
-std::string describe_bound(const Recording& recording, const Histogram* bounds) {
-  if (bounds == nullptr || bounds->count() == 0) return "none";
-  if (bounds->max() == 0) return "exact";
-  return fmt::format("±{} (at most ±{})", describe_length(recording, bounds->median()),
-                     describe_length(recording, bounds->max()));
-}
-
 }  // namespace tsync

@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "common/base/histogram.h"
 #include "host/cli/commands.h"
 #include "host/timeline/selection.h"
 
@@ -15,9 +14,5 @@ int with_recording(const InputOptions& input, std::vector<File> files,
                    const std::function<int(const Recording&)>& work);
 
 Selection parse_selection(const SelectionOptions& options, const Recording& recording);
-
-// In the recording's unit, which is not always nanoseconds.
-std::string describe_length(const Recording& recording, std::int64_t length);
-std::string describe_bound(const Recording& recording, const Histogram* bounds);
 
 }  // namespace tsync

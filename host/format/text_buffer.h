@@ -16,6 +16,7 @@ class TextBuffer {
   TextBuffer() { grow(256); }
 
   std::string_view view() const { return {data_.get(), size()}; }
+  char* data() { return data_.get(); }
   std::size_t size() const { return static_cast<std::size_t>(end_ - data_.get()); }
   void truncate(std::size_t size) { end_ = data_.get() + size; }
 

@@ -33,7 +33,7 @@ SyncMode parse_sync_mode(std::string_view text) {
   fail<UsageError>("unknown sync method '{}'; use auto, kvm, exit or ptp", text);
 }
 
-std::string probe_filter() { return fmt::format("function == {:#x}", x86::kProbeLeaf); }
+std::string probe_filter() { return fmt::format("function == {:#x}", kProbeLeaf); }
 
 void SessionConfig::validate() const {
   constexpr std::size_t kMostGuests = 1024;

@@ -1,17 +1,10 @@
 #include "host/spool/manifest.h"
 
-#include <nlohmann/json.hpp>
-
 #include "common/base/version.h"
+#include "host/format/json.h"
 
 namespace tsync {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-std::string text_of(const Json& json, int indent) {
-  return json.dump(indent, ' ', true, Json::error_handler_t::replace);
-}
 
 Json rows(const std::vector<Bracket>& brackets) {
   Json all = Json::array();
@@ -60,7 +53,7 @@ void write_manifest(const File& file, const std::deque<FinishedMachine>& machine
   for (const FinishedMachine& machine : machines) head["machines"].push_back(describe(machine));
 
   // The evidence can be large, so it follows a vCPU at a time, a line each.
-  std::string text = text_of(head, 2);
+  std::string text = json_text(head, 2);
   text.resize(text.rfind('\n'));
   file.write(text + ",\n  \"evidence\": [");
   std::string separator = "\n    ";
@@ -74,7 +67,7 @@ void write_manifest(const File& file, const std::deque<FinishedMachine>& machine
                    {"held_out", rows(spool.held_out[cpu])},
                    {"steps", Json::array()}};
       for (const StepWindow& step : evidence.steps) line["steps"].push_back({step.from, step.to});
-      file.write(std::exchange(separator, ",\n    ") + text_of(line, -1));
+      file.write(std::exchange(separator, ",\n    ") + json_text(line, -1));
     }
   }
   file.write("\n  ]\n}\n");

@@ -27,12 +27,12 @@ Machine::Machine(File file)
 
 std::string_view Machine::task_name(std::int32_t pid) const {
   const auto found = task_names_.find(pid);
-  return found == task_names_.end() ? "<...>" : found->second;
+  return found == task_names_.end() ? kNameless : found->second;
 }
 
 std::string Machine::host_name() const {
   const auto words = split(header().uname, " ");
-  return words.size() > 1 ? std::string(words[1]) : "";
+  return words.size() > 1 && words[1] != "(none)" ? std::string(words[1]) : "";
 }
 
 bool Machine::in_nanoseconds() const {

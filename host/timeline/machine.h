@@ -13,6 +13,8 @@ namespace tsync {
 // One trace.dat file, as a part of a recording.
 class Machine {
  public:
+  static constexpr std::string_view kNameless = "<...>";
+
   explicit Machine(File file);
 
   const TraceFile& file() const { return file_; }

@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
+#include "common/base/grow.h"
 #include "common/base/text.h"
+#include "host/timeline/stacks.h"
 
 namespace tsync {
-namespace {
-
-template <class T>
-T& grown_to(std::vector<T>& items, std::size_t index) {
-  if (index >= items.size()) items.resize(index + 1);
-  return items[index];
+bool task_matches(const std::vector<std::string>& tasks, std::int32_t pid, const std::string& name) {
+  const std::string number = std::to_string(pid);
+  return std::any_of(tasks.begin(), tasks.end(), [&](const std::string& task) {
+    return task == number || task == name || task == fmt::format("{}-{}", name, pid) ||
+           glob_matches(task, name);
+  });
 }
-
-}  // namespace
 
 bool Selection::selects(const Stream& stream) const {
   return (machines.empty() || contains(machines, stream.machine->name)) &&
@@ -63,20 +63,11 @@ bool EventFilter::passes(const Event& event) {
   bool passed = *wanted;
   if (passed && !tasks_.empty()) {
     const auto [verdict, fresh] = verdicts.pids.try_emplace(event.pid());
-    if (fresh) {
-      const std::string name(event.comm());
-      const std::string pid = std::to_string(event.pid());
-      verdict->second = std::any_of(tasks_.begin(), tasks_.end(), [&](const std::string& task) {
-        return task == pid || task == name || task == fmt::format("{}-{}", name, pid) ||
-               glob_matches(task, name);
-      });
-    }
+    if (fresh) verdict->second = task_matches(tasks_, event.pid(), std::string(event.comm()));
     passed = verdict->second;
   }
   if (event.stream->index >= last_passed_.size()) last_passed_.resize(event.stream->index + 1);
-  const bool is_stack =
-      format.kind == EventFormat::Kind::kKernelStack || format.kind == EventFormat::Kind::kUserStack;
-  if (is_stack) return passed || last_passed_[event.stream->index];
+  if (is_stack(format)) return passed || last_passed_[event.stream->index];
   last_passed_[event.stream->index] = passed;
   return passed;
 }

@@ -18,10 +18,13 @@ struct Selection {
   std::vector<std::string> tasks;   // a pid, a name or NAME-PID; names take wildcards
   std::vector<std::string> events;  // as EventChoice's patterns
 
+  bool operator==(const Selection&) const = default;
   bool selects(const Stream& stream) const;
   // Throws if a machine or an event is not in the recording, and lists those that are.
   void validate(const Recording& recording) const;
 };
+
+bool task_matches(const std::vector<std::string>& tasks, std::int32_t pid, const std::string& name);
 
 // Applies the tasks and events of a selection. Lost events always pass, since they might have been
 // wanted, and a stack goes with its event.

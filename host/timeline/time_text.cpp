@@ -112,6 +112,18 @@ std::string format_time(std::int64_t ts, const Recording& recording, int decimal
   return fmt::format("{}.{:.{}}", time / kNsPerSecond, fmt::format("{:09}", time % kNsPerSecond), decimals);
 }
 
+std::string describe_length(const Recording& recording, std::int64_t length) {
+  return recording.in_nanoseconds() ? format_duration(length)
+                                    : format_count(static_cast<std::uint64_t>(length)) + " cycles";
+}
+
+std::string describe_bound(const Recording& recording, const Histogram* bounds) {
+  if (bounds == nullptr || bounds->count() == 0) return "none";
+  if (bounds->max() == 0) return "exact";
+  return fmt::format("±{} (at most ±{})", describe_length(recording, bounds->median()),
+                     describe_length(recording, bounds->max()));
+}
+
 std::string format_wall_clock(std::int64_t wall_ns) {
   const auto seconds = static_cast<std::time_t>(divide_down(wall_ns, kNsPerSecond));
   std::tm fields{};

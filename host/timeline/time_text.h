@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "common/base/histogram.h"
 #include "host/timeline/recording.h"
 
 namespace tsync {
@@ -16,6 +17,10 @@ void warn_if_outside(std::int64_t from, std::int64_t to, const Recording& record
 
 // As `report` prints it, with `decimals` of the nine.
 std::string format_time(std::int64_t ts, const Recording& recording, int decimals = 9);
+
+// In the recording's unit, which is not always nanoseconds.
+std::string describe_length(const Recording& recording, std::int64_t length);
+std::string describe_bound(const Recording& recording, const Histogram* bounds);
 
 // "2026-03-01T14:03:22.500000000Z"
 std::string format_wall_clock(std::int64_t wall_ns);

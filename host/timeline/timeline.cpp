@@ -2,11 +2,25 @@
 
 #include <algorithm>
 
+#include "common/base/units.h"
+
 namespace tsync {
 namespace {
 
 constexpr std::size_t kBatchEvents = 4096;
 constexpr std::size_t kBatchBlocks = 16;  // a batch of rare events must not keep the whole file
+
+std::int64_t last_time_of(const Stream& stream) {
+  std::int64_t last = INT64_MIN;
+  PageReader reader(stream.machine->file(), *stream.buffer, *stream.extent);
+  reader.skip_while([](std::int64_t) { return true; });
+  for (std::string pages; reader.append_to(pages); pages.clear()) {
+    for_each_record(pages, stream.buffer->layout, [&](const RawRecord& record) {
+      last = std::max(last, stream.machine->time_of(stream.cpu, record.stamp));
+    });
+  }
+  return last;
+}
 
 }  // namespace
 
@@ -87,22 +101,45 @@ std::optional<std::int64_t> Timeline::first_time() const {
   return heap_.empty() ? std::nullopt : std::optional(heap_[0].ts);
 }
 
+TimeSpan span_of(const Recording& recording, const Machine& machine) {
+  TimeSpan span{.first = Timeline(recording, {.machines = {machine.name}}).first_time().value_or(0)};
+  span.last = span.first;
+  for (const Stream& stream : streams_of(machine)) span.last = std::max(span.last, last_time_of(stream));
+  return span;
+}
+
+std::int64_t whole_until(const Recording& recording, const Machine& machine) {
+  const TimeSpan span = span_of(recording, machine);
+  const bool cut_off = machine.header().annex && !machine.header().annex->incomplete.empty();
+  if (!cut_off && !machine.file().cut_short()) return span.last;
+  std::int64_t whole = span.last;
+  for (const Stream& stream : streams_of(machine)) whole = std::min(whole, last_time_of(stream));
+  // The recorder empties every CPU's buffer more often than this, so an older end is just an idle CPU.
+  if (!machine.file().cut_short() && machine.in_nanoseconds())
+    whole = std::max(whole, saturate(Wide{span.last} - kNsPerSecond / 2));
+  return std::max(whole, span.first);
+}
+
 TimeSpan span_of(const Recording& recording) {
   TimeSpan span{.first = Timeline(recording).first_time().value_or(0)};
   span.last = span.first;
-  for (const auto& machine : recording.machines()) {
-    for (const Stream& stream : streams_of(*machine)) {
-      const PageLayout& layout = stream.buffer->layout;
-      PageReader reader(machine->file(), *stream.buffer, *stream.extent);
-      reader.skip_while([](std::int64_t) { return true; });
-      for (std::string pages; reader.append_to(pages); pages.clear()) {
-        for_each_record(pages, layout, [&](const RawRecord& record) {
-          span.last = std::max(span.last, machine->time_of(stream.cpu, record.stamp));
-        });
-      }
-    }
-  }
+  for (const auto& machine : recording.machines())
+    span.last = std::max(span.last, span_of(recording, *machine).last);
   return span;
+}
+
+bool was_recorded(const Recording& recording, const Machine& machine, std::string_view event) {
+  const EventFormat* format = machine.catalog().by_name(event);
+  if (format == nullptr || machine.header().annex) return format != nullptr;
+  // A recording repeats itself, so that an event missing from so many is taken for absent.
+  constexpr std::size_t kMostBatches = 256;
+  Timeline timeline(recording, {.machines = {machine.name}});
+  Batch batch;
+  for (std::size_t read = 0; read < kMostBatches && timeline.next(batch); ++read) {
+    if (std::any_of(batch.events.begin(), batch.events.end(), [&](auto& e) { return e.format == format; }))
+      return true;
+  }
+  return false;
 }
 
 }  // namespace tsync

@@ -62,5 +62,11 @@ struct TimeSpan {
   std::int64_t last = 0;
 };
 TimeSpan span_of(const Recording& recording);
+TimeSpan span_of(const Recording& recording, const Machine& machine);
+// The time of the machine's last event or, if its trace was cut off, up to which no CPU is missing any.
+std::int64_t whole_until(const Recording& recording, const Machine& machine);
+
+// Our files hold the formats of the chosen events alone. trace-cmd's hold all, so there it looks for one.
+bool was_recorded(const Recording& recording, const Machine& machine, std::string_view event);
 
 }  // namespace tsync

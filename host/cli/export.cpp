@@ -1,0 +1,123 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "common/base/error.h"
+#include "common/base/folder.h"
+#include "common/base/text.h"
+#include "host/cli/reading.h"
+#include "host/cli/status_line.h"
+#include "host/export/exports.h"
+#include "host/timeline/vcpu_threads.h"
+
+namespace tsync {
+namespace {
+
+struct Format {
+  std::string_view name;
+  std::string_view extensions;
+  decltype(&write_jsonl) write;
+};
+
+constexpr auto kFormats =
+    std::to_array<Format>({{"perfetto", ".pftrace .perfetto-trace .perfetto .pb", write_perfetto},
+                           {"jsonl", ".jsonl .ndjson", write_jsonl},
+                           {"csv", ".csv", write_csv},
+                           {"html", ".html .htm", write_html},
+                           {"folded", ".folded .collapsed", write_folded}});
+
+const Format& format_of(const OutputOptions& output) {
+  std::string asked =
+      output.format.empty() ? std::filesystem::path(output.path).extension().string() : output.format;
+  for (char& c : asked) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (const Format& format : kFormats) {
+    if (trim(asked) == format.name || contains(split(format.extensions, " "), asked)) return format;
+  }
+  if (!output.format.empty())
+    fail<UsageError>("'{}' is not a format; use perfetto, jsonl, csv, html or folded", output.format);
+  fail<UsageError>(
+      "the name '{}' tells no format; end it in .pftrace, .jsonl, .csv, .html or .folded, or add --format",
+      output.path);
+}
+
+// A file appears under its name only once it is whole. A device or a pipe is written to directly.
+class Output {
+ public:
+  explicit Output(const std::string& path) {
+    struct stat status {};
+    if (path == "-") {
+      file_ = standard_output().duplicate();
+    } else if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+      file_ = File::open(path, O_WRONLY);
+    } else {
+      path_ = std::filesystem::weakly_canonical(path);
+      if (path_.extension() == ".dat" || path_.filename() == "tsync.json")
+        fail<UsageError>("{} is named like a part of a recording; choose another name with -o", path);
+      draft_ = path_.string() + ".XXXXXX";
+      file_ = File(mkostemp(draft_.data(), O_CLOEXEC), path);
+      if (!file_) fail("cannot create {}: {}; choose another place with -o", path, errno_text());
+      give_to_caller(file_);
+    }
+  }
+
+  Output(const Output&) = delete;
+
+  ~Output() {
+    if (!draft_.empty()) unlink(draft_.c_str());
+  }
+
+  const File& file() const { return file_; }
+
+  void keep() {
+    if (!draft_.empty() && rename(draft_.c_str(), path_.c_str()) != 0)
+      fail("cannot write {}: {}", file_.name(), errno_text());
+    draft_.clear();
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::string draft_;
+  File file_;
+};
+
+}  // namespace
+
+int export_command(const InputOptions& input, const SelectionOptions& options, const OutputOptions& asked) {
+  const Format& format = format_of(asked);
+  std::vector<File> inputs = open_inputs(input.paths);
+  for (const File& file : inputs) {
+    std::error_code missing;
+    if (std::filesystem::equivalent(file.name(), asked.path, missing))
+      fail<UsageError>("{} is the input; choose another name with -o", asked.path);
+  }
+  Output output(asked.path);
+  const bool to_terminal = isatty(output.file().descriptor()) != 0;
+  if (to_terminal && format.write == write_perfetto)
+    fail<UsageError>("a Perfetto trace is not for a terminal; name a file with -o");
+  StatusLine line;
+  const int status = with_recording(input, std::move(inputs), [&](const Recording& recording) {
+    recording.require_one_timeline();
+    infer_vcpu_threads(recording);
+    const Selection selection = parse_selection(options, recording);
+    const TimeSpan whole = span_of(recording);
+    const auto first = static_cast<double>(std::max(whole.first, selection.from));
+    const double length = std::max(static_cast<double>(std::min(whole.last, selection.to)) - first, 1.0);
+    int pass = 1;
+    double before = 0;
+    const auto progress = [&](std::int64_t ts) {
+      const double share = std::clamp((static_cast<double>(ts) - first) / length, 0.0, 1.0);
+      if (share + 0.5 < std::exchange(before, share)) ++pass;
+      if (!to_terminal)
+        line.show(fmt::format("Exporting{}: {:.0f} %", pass > 1 ? ", second pass" : "", 100 * share));
+    };
+    format.write(recording, selection, {output.file(), progress});
+    line.show({});
+    return kDone;
+  });
+  output.keep();
+  return status;
+}
+
+}  // namespace tsync

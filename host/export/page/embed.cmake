@@ -1,0 +1,16 @@
+# Joins the page's sources into page_sources.cpp.
+function(tsync_embed_page output)
+  set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
+  set(parts page.html page.css timeline.js page.js)
+  list(TRANSFORM parts PREPEND ${folder}/)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${parts})
+  file(READ ${folder}/page.html html)
+  file(READ ${folder}/page.css STYLE)
+  file(READ ${folder}/timeline.js TIMELINE_SCRIPT)
+  file(READ ${folder}/page.js PAGE_SCRIPT)
+  set(DATA ")page\";\nconst char* const tsync::kPageAfterData = R\"page(")
+  string(CONFIGURE "${html}" html @ONLY)
+  file(WRITE ${output}.new "#include \"host/export/page_sources.h\"\n"
+                           "const char* const tsync::kPageBeforeData = R\"page(${html})page\";\n")
+  file(COPY_FILE ${output}.new ${output} ONLY_IF_DIFFERENT)
+endfunction()
