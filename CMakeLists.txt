@@ -6,6 +6,8 @@ project(tsync VERSION ${version} LANGUAGES CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
 option(TSYNC_WERROR "Treat compiler warnings as errors" OFF)
+set(TSYNC_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize takes them")
+set(TSYNC_PYTHON AUTO CACHE STRING "Build the Python package: ON, OFF, or AUTO if its packages are there")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -20,6 +22,10 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# Headers take most of the time of the compiler and of clang-tidy, so each folder is one unit.
+option(CMAKE_UNITY_BUILD "Compile each folder's files together" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
@@ -29,6 +35,10 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fstack-protector-strong)
 # GCC 12 warns falsely about std::string's operator+ (GCC bug 105329).
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(TSYNC_SANITIZE)
+  add_compile_options(-fsanitize=${TSYNC_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TSYNC_SANITIZE})
+endif()
 if(TSYNC_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -62,8 +72,8 @@ add_subdirectory(proto)
 add_subdirectory(guest)
 add_subdirectory(host)
 
-install(TARGETS tsync-host tsync-guest)
-install(FILES systemd/tsync-guest.service DESTINATION lib/systemd/system)
+include(cmake/install.cmake)
+include(cmake/packages.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

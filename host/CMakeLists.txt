@@ -14,3 +14,8 @@ target_sources(tsync_export PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_sources.cpp
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(tsync-host ${cli_sources})
 target_link_libraries(tsync-host PRIVATE tsync_session tsync_export CLI11::CLI11)
+
+add_subdirectory(api)
+if(TSYNC_PYTHON)
+  add_subdirectory(python)
+endif()

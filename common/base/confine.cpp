@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdio>
@@ -16,8 +17,10 @@
 #include <ctime>
 #include <memory>
 
-#include "common/base/error.h"
+#include "common/base/bytes.h"
 #include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
 
 namespace tsync {
 namespace {
@@ -28,11 +31,13 @@ constexpr rlim_t kTaskLimit = 4096;
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool kSanitized = true;  // its shadow memory alone is past any limit
-#else
-constexpr bool kSanitized = false;
-#endif
+// What the parent had mapped counts against the child's limit too.
+rlim_t data_bytes() {
+  const std::string statm = read_file("/proc/self/statm").value_or("");
+  const auto pages = split(statm, " ");
+  return pages.size() > 5 ? parse_integer<rlim_t>(pages[5]).value_or(0) * static_cast<rlim_t>(getpagesize())
+                          : 0;
+}
 
 // Everything else fails with EPERM.
 void allow_only_computing() {
@@ -90,6 +95,7 @@ void allow_only_computing() {
 }
 
 void confine() {
+  const rlim_t most_data = data_bytes() + kMemoryLimit;
   if (geteuid() == 0) {
     const bool dropped = setgroups(0, nullptr) == 0 && setresgid(kNobody, kNobody, kNobody) == 0 &&
                          setresuid(kNobody, kNobody, kNobody) == 0;
@@ -102,9 +108,8 @@ void confine() {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
   signal(SIGPIPE, SIG_DFL);
-  const rlimit memory{kMemoryLimit, kMemoryLimit};
-  if (!kSanitized) setrlimit(RLIMIT_DATA, &memory);  // fails only if the limit is lower already
-  tzset();                                           // reads a file
+  const rlimit memory{most_data, most_data};
+  setrlimit(RLIMIT_DATA, &memory);  // fails only if the limit is lower already
   allow_only_computing();
 }
 
@@ -129,6 +134,7 @@ class SignalRelay {
 [[noreturn]] void run_child(const std::function<int()>& work, const File& errors) {
   int status = kFailed;
   try {
+    tzset();  // reads a file
     confine();
     status = work();
   } catch (const std::exception& error) {
@@ -139,6 +145,56 @@ class SignalRelay {
   }
   std::fflush(nullptr);
   _exit(status);
+}
+
+std::pair<File, File> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", errno_text());
+  return {File(ends[0], "pipe"), File(ends[1], "pipe")};
+}
+
+void close_all_but(const std::vector<int>& kept) {
+  const std::vector<std::string> names = list_folder("/proc/self/fd");
+  for (const std::string& name : names) {
+    if (const int descriptor = parse_integer<int>(name).value_or(-1); !contains(kept, descriptor))
+      close(descriptor);
+  }
+}
+
+// A status byte, a length, and the result or the error's text.
+[[noreturn]] void answer(const std::function<std::string()>& work, Question question, const File& to_parent) {
+  int status = 0;
+  std::string text;
+  try {
+    log::silence();
+    for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT}) signal(crash, _exit);  // leaves no core file
+    question.descriptors.push_back(to_parent.descriptor());
+    close_all_but(question.descriptors);
+    const itimerval limit{.it_value = {.tv_sec = question.cpu_seconds}};
+    setitimer(ITIMER_PROF, &limit, nullptr);
+    confine();
+    text = work();
+  } catch (const std::exception& error) {
+    status = dynamic_cast<const UsageError*>(&error) != nullptr ? kWrongUsage : kFailed;
+    text = error.what();
+  }
+  try {
+    to_parent.write(ByteWriter().put<std::uint8_t>(status).blob<std::uint64_t>(text).str());
+  } catch (const Error&) {
+    _exit(kFailed);
+  }
+  _exit(0);
+}
+
+std::optional<std::string> read_exactly(const File& pipe, std::size_t size) {
+  std::string bytes(size, '\0');
+  for (std::size_t done = 0; done < size;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(read(pipe.descriptor(), bytes.data() + done, size - done));
+    if (count <= 0) return std::nullopt;
+    done += static_cast<std::size_t>(count);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -164,11 +220,27 @@ bool survives(const std::function<void()>& work) {
   return status == 0;
 }
 
+std::string ask_confined(const std::function<std::string()>& work, const Question& question) {
+  auto [from_child, to_parent] = make_pipe();
+  const pid_t child = fork();
+  if (child < 0) fail("cannot start the reader: {}", errno_text());
+  if (child == 0) answer(work, question, to_parent);
+  close(to_parent.release());
+
+  // The answer says how it went, since the program may reap its children before we can.
+  const auto head = read_exactly(from_child, 1 + sizeof(std::uint64_t));
+  const auto size = head ? load<std::uint64_t>(head->data() + 1) : 0;
+  auto text = head && size <= question.longest_answer ? read_exactly(from_child, size) : std::nullopt;
+  close(from_child.release());
+  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+  if (!text) fail("the reader gave no answer; the trace may be damaged");
+  if (head->front() == kWrongUsage) throw UsageError(printable(*text));
+  if (head->front() != 0) throw Error(printable(*text));
+  return std::move(*text);
+}
+
 int run_confined(const std::function<int()>& work) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("cannot make a pipe: {}", errno_text());
-  const File from_child(ends[0], "pipe");
-  File to_parent(ends[1], "pipe");
+  auto [from_child, to_parent] = make_pipe();
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child < 0) fail("cannot start the reader: {}", errno_text());

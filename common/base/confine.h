@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <string>
+#include <vector>
 
 namespace tsync {
 
@@ -9,6 +11,16 @@ namespace tsync {
 // it needs first. An exception in the child, or its crash, is thrown here as Error.
 // Call it while this process has no other threads.
 int run_confined(const std::function<int()>& work);
+
+struct Question {
+  std::vector<int> descriptors;  // those that the child keeps
+  std::size_t longest_answer = 256 << 20;
+  int cpu_seconds = 0;  // 0: no limit
+};
+
+// Confines `work` in the same way, and returns its result, which is no more to be trusted than what
+// it read. For a library: it is safe beside other threads, and leaves signals alone.
+std::string ask_confined(const std::function<std::string()>& work, const Question& question);
 
 // Tries `work` in a throwaway copy of this process. False if it crashes there, or takes over 2 s of CPU.
 bool survives(const std::function<void()>& work);

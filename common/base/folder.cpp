@@ -48,6 +48,16 @@ std::vector<std::string> Folder::names() const {
   return list_folder(fmt::format("/proc/self/fd/{}", handle_.descriptor()));
 }
 
+Folder Folder::create_folder(const std::string& name) const {
+  const int parent = handle_.descriptor();
+  const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  File made(mkdirat(parent, name.c_str(), 0700) == 0 ? openat(parent, name.c_str(), flags) : -1,
+            path() + "/" + name);
+  if (!made) fail("cannot create the folder {}: {}", made.name(), errno_text());
+  give_to_caller(made);
+  return {std::move(made), true};
+}
+
 File Folder::create_file(const std::string& name) const {
   remove(name);
   File file(openat(handle_.descriptor(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600),

@@ -17,6 +17,7 @@ class Folder {
 
   const std::string& path() const { return handle_.name(); }
   std::vector<std::string> names() const;
+  Folder create_folder(const std::string& name) const;
   File create_file(const std::string& name) const;  // replaces a file of that name
   File open_file(const std::string& name, bool to_write = false) const;
   void rename(const std::string& from, const std::string& to) const;

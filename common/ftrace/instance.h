@@ -23,9 +23,11 @@ int remove_stale_instances();
 // Whatever holds one of its files open must be destroyed first.
 class Instance {
  public:
-  explicit Instance(const std::string& clock);
+  // Whether it hears the top trace_marker. Where the kernel cannot copy markers to an instance,
+  // kEvenFromTop makes this stand for the top buffer, which is restored on destruction.
+  enum class Markers { kNone, kIfCopied, kEvenFromTop };
 
-  bool has(const std::string& file) const;
+  explicit Instance(const std::string& clock, Markers markers = Markers::kNone);
   std::string read(const std::string& file) const;
   bool try_write(const std::string& file, const std::string& text) const;
   void write(const std::string& file, const std::string& text) const;
@@ -33,13 +35,22 @@ class Instance {
   void set_tracing(bool on) const;
   const PageLayout& layout() const { return layout_; }
 
+  // Of an event given as "system/name". An offset is 0 if there is no such field.
+  std::optional<std::uint16_t> id_of(const std::string& event) const;
+  std::uint32_t offset_of(const std::string& event, const std::string& field) const;
+
  private:
   struct Remove {
     void operator()(tracefs_instance* instance) const noexcept;
   };
 
+  bool create(std::string_view suffix);
+  void borrow_top();
+
   std::unique_ptr<tracefs_instance, Remove> handle_;
-  File switch_;  // while it is open, the kernel refuses to remove the instance
+  tracefs_instance* target_ = nullptr;  // null is the top buffer
+  File keeper_;                         // while it is open, the kernel refuses to remove the instance
+  File switch_;
   PageLayout layout_;
 };
 

@@ -71,15 +71,24 @@ void apply_tracer(const TraceSpec& spec, const Instance& instance) {
 }  // namespace
 
 void validate(const TraceSpec& spec) {
-  if (std::max({spec.events.size(), spec.functions.size(), spec.pids.size()}) > kMaxItems) {
-    fail<UsageError>("more than {} events, functions or pids are named; use wildcards", kMaxItems);
+  if (std::max({spec.events.size(), spec.functions.size(), spec.pids.size(), spec.trigger_events.size(),
+                spec.trigger_markers.size()}) > kMaxItems) {
+    fail<UsageError>("more than {} events, functions, pids or triggers are named; use wildcards", kMaxItems);
   }
-  for (const EventChoice& choice : spec.events) {
-    require_name(choice.pattern, "an event", "_-:/*?");
-    if (choice.filter.size() > kMaxFilter || printable(choice.filter) != choice.filter) {
-      fail<UsageError>("the filter for {} must be one line of at most {} characters", choice.pattern,
-                       kMaxFilter);
+  for (const auto* choices : {&spec.events, &spec.trigger_events}) {
+    for (const EventChoice& choice : *choices) {
+      require_name(choice.pattern, "an event", "_-:/*?");
+      if (choice.filter.size() > kMaxFilter || printable(choice.filter) != choice.filter) {
+        fail<UsageError>("the filter for {} must be one line of at most {} characters", choice.pattern,
+                         kMaxFilter);
+      }
     }
+  }
+  for (const std::string& text : spec.trigger_markers) {
+    if (text.empty() || text.size() > kMaxName || printable(text) != text ||
+        text.find_first_of("\"\\") != std::string::npos)
+      fail<UsageError>("a marker's text must be 1 to {} characters, with no \" or \\; ? matches those",
+                       kMaxName);
   }
   // A colon would make the name a command to the kernel, such as :traceoff.
   for (const std::string& function : spec.functions) require_name(function, "a function", "_.*?");

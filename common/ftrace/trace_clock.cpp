@@ -54,10 +54,10 @@ class TraceClock::Markers {
 };
 
 TraceClock::TraceClock(const std::string& name) {
-  static const std::map<std::string, clockid_t> posix = {{"mono", CLOCK_MONOTONIC},
-                                                         {"mono_raw", CLOCK_MONOTONIC_RAW},
-                                                         {"boot", CLOCK_BOOTTIME},
-                                                         {"tai", CLOCK_TAI}};
+  const std::map<std::string, clockid_t> posix = {{"mono", CLOCK_MONOTONIC},
+                                                  {"mono_raw", CLOCK_MONOTONIC_RAW},
+                                                  {"boot", CLOCK_BOOTTIME},
+                                                  {"tai", CLOCK_TAI}};
   if (const auto found = posix.find(name); found != posix.end()) {
     posix_clock_ = found->second;
   } else if (name != "x86-tsc") {

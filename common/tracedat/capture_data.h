@@ -30,6 +30,10 @@ struct TraceSpec {
   std::uint64_t buffer_kb = 0;      // for each CPU; 0 keeps the kernel's default
   std::vector<std::uint32_t> cpus;  // ascending; empty for all
   std::vector<std::int32_t> pids;   // empty for all
+  bool markers = false;             // wanted even if that takes the top buffer
+  bool hold = false;                // pages stay in the kernel until they are asked for
+  std::vector<EventChoice> trigger_events;
+  std::vector<std::string> trigger_markers;
 
   static void fields(auto& self, auto&& field) {
     field(1, self.events);
@@ -40,6 +44,10 @@ struct TraceSpec {
     field(6, self.buffer_kb);
     field(7, self.cpus);
     field(8, self.pids);
+    field(9, self.markers);
+    field(10, self.hold);
+    field(11, self.trigger_events);
+    field(12, self.trigger_markers);
   }
 };
 
@@ -60,6 +68,9 @@ struct Metadata {
   Type type = Type::kHeaderPage;
   std::string name;
   std::string text;
+
+  // Sent once, before tracing starts.
+  bool is_fixed() const { return type <= Type::kPrintk; }
 
   static void fields(auto& self, auto&& field) {
     field(1, self.type);

@@ -40,6 +40,7 @@ struct Annex {
   bool fitted = false;  // the map was fitted to these same events
   std::vector<std::string> notes;
   std::string incomplete;  // why the trace ends early, if it does
+  std::string trigger;     // on the host: what made a flight recorder save this
 
   static void fields(auto& self, auto&& field) {
     field(1, self.version);
@@ -52,6 +53,7 @@ struct Annex {
     field(8, self.fitted);
     field(9, self.notes);
     field(10, self.incomplete);
+    field(11, self.trigger);
   }
 };
 

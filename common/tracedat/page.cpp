@@ -13,8 +13,9 @@ constexpr std::uint64_t kLengthMask = (1U << 27) - 1;
 constexpr std::uint64_t kLossCounted = 1U << 30;
 constexpr std::uint64_t kLoss = 1U << 31;
 
-// The number after `key` on the line that declares `field`.
-std::uint32_t attribute(std::string_view text, std::string_view field, std::string_view key) {
+}  // namespace
+
+std::uint32_t field_attribute(std::string_view text, std::string_view field, std::string_view key) {
   const auto line = text.find(field);
   const auto at = line == std::string_view::npos ? line : text.find(key, line);
   if (at == std::string_view::npos) return 0;
@@ -22,12 +23,17 @@ std::uint32_t attribute(std::string_view text, std::string_view field, std::stri
   return parse_integer<std::uint32_t>(text.substr(0, text.find(';'))).value_or(0);
 }
 
-}  // namespace
+void mark_loss(char* page, const PageLayout& layout) {
+  char* low_half = page + 8 + (layout.big_endian ? layout.long_size - 4 : 0);
+  const auto commit = load<std::uint32_t>(low_half, layout.big_endian);
+  const auto marked = in_order(static_cast<std::uint32_t>((commit | kLoss) & ~kLossCounted), layout.big_endian);
+  std::memcpy(low_half, &marked, sizeof marked);
+}
 
 PageLayout PageLayout::describe(std::string_view header_page, bool big_endian) {
   const PageLayout layout{
-      attribute(header_page, " data;", "offset:") + attribute(header_page, " data;", "size:"),
-      attribute(header_page, " commit;", "size:"), big_endian};
+      field_attribute(header_page, " data;", "offset:") + field_attribute(header_page, " data;", "size:"),
+      field_attribute(header_page, " commit;", "size:"), big_endian};
   if (layout.long_size != 4 && layout.long_size != 8) fail("its header_page describes no known ring buffer");
   return layout;
 }

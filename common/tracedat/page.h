@@ -28,6 +28,12 @@ struct PageLayout {
   }
 };
 
+// In a format file: the number after `key` on the line that declares `field`, or 0.
+std::uint32_t field_attribute(std::string_view text, std::string_view field, std::string_view key);
+
+// Makes a page say that an unknown number of events was lost before it.
+void mark_loss(char* page, const PageLayout& layout);
+
 inline constexpr std::uint32_t kCommonFieldsSize = 8;  // u16 id, u8 flags, u8 preempt count, s32 pid
 inline constexpr std::int64_t kUncountedLoss = -1;
 

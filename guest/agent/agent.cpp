@@ -1,36 +1,40 @@
 #include "guest/agent/agent.h"
 
 #include <sys/socket.h>
+#include <sys/sysinfo.h>
 
 #include "common/base/log.h"
-#include "proto/link/vsock.h"
+#include "common/base/units.h"
 
 namespace tsync {
 namespace {
 
-constexpr std::size_t kMaxSessions = 8;
-
-std::optional<std::string> objection_to(const vsock::Peer& peer, std::size_t sessions) {
-  if (peer.cid != vsock::kHostCid) return fmt::format("the agent serves only the host, not CID {}", peer.cid);
-  if (sessions >= kMaxSessions)
-    return fmt::format("the agent already serves {} sessions; end one first", kMaxSessions);
-  return std::nullopt;
+std::uint64_t eighth_of_memory_kb() {
+  struct sysinfo machine {};
+  sysinfo(&machine);
+  return std::uint64_t{machine.totalram} * machine.mem_unit / 1024 / 8;
 }
 
 }  // namespace
 
-Agent::Agent(EventLoop& loop, File listener) : loop_(loop), listener_(std::move(listener)) { accept(); }
+Agent::Agent(EventLoop& loop, File listener, const Admission& admission)
+    : loop_(loop), listener_(std::move(listener)), admission_(admission), budget_(eighth_of_memory_kb()) {
+  accept();
+}
 
 void Agent::accept() {
   while (auto peer = vsock::accept(listener_)) {
-    if (const auto objection = objection_to(*peer, sessions_.size())) {
-      log::warn("refused a connection: " + *objection);
+    if (const auto objection = admission_.objection_to(*peer, sessions_.size())) {
+      if (steady_ns() >= quiet_until_) {  // or any user of the host could fill our log
+        log::warn("refused a connection: " + *objection);
+        quiet_until_ = steady_ns() + kNsPerSecond;
+      }
       const std::string refusal = wire::encode(wire::Refusal{*objection});
       send(peer->socket.descriptor(), refusal.data(), refusal.size(), MSG_NOSIGNAL);
       continue;
     }
     const std::uint64_t id = next_id_++;
-    sessions_[id] = std::make_unique<AgentSession>(loop_, std::move(peer->socket), [this, id] {
+    sessions_[id] = std::make_unique<AgentSession>(loop_, std::move(peer->socket), budget_, [this, id] {
       sessions_.erase(id);
       if (shutting_down_ && sessions_.empty()) loop_.stop();
     });

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "guest/agent/admission.h"
 #include "guest/agent/agent_session.h"
 
 namespace tsync {
@@ -10,7 +11,7 @@ namespace tsync {
 // Accepts the host's connections and runs a session for each.
 class Agent {
  public:
-  Agent(EventLoop& loop, File listener);
+  Agent(EventLoop& loop, File listener, const Admission& admission);
 
   // Ends every session, and stops the loop once their instances are gone.
   void shut_down();
@@ -20,9 +21,12 @@ class Agent {
 
   EventLoop& loop_;
   File listener_;
+  Admission admission_;
+  BufferBudget budget_;
   EventLoop::Registration waiting_;
   std::map<std::uint64_t, std::unique_ptr<AgentSession>> sessions_;
   std::uint64_t next_id_ = 0;
+  std::int64_t quiet_until_ = 0;
   bool shutting_down_ = false;
 };
 

@@ -1,7 +1,5 @@
 #include "guest/agent/agent_session.h"
 
-#include <sys/sysinfo.h>
-
 #include "common/base/cpus.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -10,22 +8,8 @@
 #include "common/ftrace/x86.h"
 
 namespace tsync {
-namespace {
-
-// The kernel would wake the OOM killer to find the memory.
-void require_affordable(const TraceSpec& spec) {
-  struct sysinfo machine {};
-  sysinfo(&machine);
-  const std::uint64_t most =
-      std::uint64_t{machine.totalram} * machine.mem_unit / 1024 / 8 / online_cpus().size();
-  if (spec.buffer_kb > most)
-    fail("buffers may take an eighth of the guest's memory; lower -b to {} or less", most);
-}
-
-}  // namespace
-
-AgentSession::AgentSession(EventLoop& loop, File socket, std::function<void()> finished)
-    : loop_(loop), finished_(std::move(finished)), responder_(*this, steady_ns()) {
+AgentSession::AgentSession(EventLoop& loop, File socket, BufferBudget& budget, std::function<void()> finished)
+    : loop_(loop), budget_(budget), finished_(std::move(finished)), responder_(*this, steady_ns()) {
   link_ = loop.adopt(
       std::move(socket),
       {.message = [this](const wire::Message& message) { responder_.on_message(message, steady_ns()); },
@@ -69,13 +53,18 @@ wire::Hello AgentSession::introduce() {
 
 void AgentSession::begin_configure(const wire::Configure& configure) {
   timer_ = loop_.after(0, [this] { tick(); });  // the host has just set the pace
+  buffers_ = budget_.take(configure.spec.buffer_kb, online_cpus().size());
   in_background([this, configure]() -> wire::Message {
     if (!contains(available_clocks(), configure.clock)) fail("this kernel has no such trace clock");
-    require_affordable(configure.spec);
+    const auto triggered = [this](std::string cause) {
+      link_->send_from_worker(wire::Triggered{std::move(cause)});
+    };
     const auto forward = [this](auto piece) { link_->send_from_worker(std::move(piece)); };
-    capture_ = std::make_unique<Capture>(configure.spec, configure.clock, CaptureSink{forward, forward});
+    capture_ =
+        std::make_unique<Capture>(configure.spec, configure.clock, CaptureSink{forward, forward, triggered});
     clock_ = std::make_unique<TraceClock>(configure.clock);
     prober_ = std::make_unique<Prober>(*clock_, [this](wire::ProbeReply reply) { report(std::move(reply)); });
+    log::info("set up to trace for the host");
     return wire::Configured{capture_->layout()};
   });
 }
@@ -83,9 +72,16 @@ void AgentSession::begin_configure(const wire::Configure& configure) {
 void AgentSession::begin_probe(const wire::Probe& probe) { prober_->begin(probe); }
 
 Anchor AgentSession::start_tracing() {
-  log::info("tracing for the host");
   capture_->start();
   return clock_->anchor();
+}
+
+void AgentSession::begin_flush() {
+  in_background([this]() -> wire::Message {
+    const Anchor anchor = clock_->anchor();
+    capture_->flush();
+    return wire::Flushed{anchor};
+  });
 }
 
 void AgentSession::begin_stop() {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "common/ftrace/capture.h"
+#include "guest/agent/buffer_budget.h"
 #include "guest/agent/prober.h"
 #include "proto/link/event_loop.h"
 #include "proto/machine/responder.h"
@@ -14,7 +15,7 @@ namespace tsync {
 class AgentSession : private Responder::Effects {
  public:
   // `finished` runs on the loop once the instances are gone; the session may then be destroyed.
-  AgentSession(EventLoop& loop, File socket, std::function<void()> finished);
+  AgentSession(EventLoop& loop, File socket, BufferBudget& budget, std::function<void()> finished);
 
   void abort(const std::string& reason);
 
@@ -24,6 +25,7 @@ class AgentSession : private Responder::Effects {
   void begin_configure(const wire::Configure& configure) override;
   void begin_probe(const wire::Probe& probe) override;
   Anchor start_tracing() override;
+  void begin_flush() override;
   void begin_stop() override;
   void end(const std::string& problem) override;
 
@@ -32,6 +34,8 @@ class AgentSession : private Responder::Effects {
   void in_background(std::function<wire::Message()> job);
 
   EventLoop& loop_;
+  BufferBudget& budget_;
+  BufferBudget::Share buffers_;
   std::function<void()> finished_;
   Responder responder_;
   std::unique_ptr<Link> link_;

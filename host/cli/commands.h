@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "host/session/config.h"
+#include "host/session/settings.h"
 
 // One function for each subcommand. Each returns the exit status, or throws.
 namespace tsync {
@@ -33,6 +33,12 @@ struct SurveyOptions {
   bool json = false;
 };
 
+struct RecordOptions {
+  std::string config_path;
+  std::vector<std::pair<const Setting*, std::string>> settings;  // in the order typed
+  std::vector<std::string> command;
+};
+
 struct ReportOptions {
   bool guest_functions = false;
   bool bounds = false;
@@ -51,7 +57,7 @@ struct AnalyzeOptions {
 
 int list_command(const SurveyOptions& options);
 int doctor_command(const SurveyOptions& options);
-int record_command(SessionConfig config, const std::vector<std::string>& command, bool json);
+int record_command(const RecordOptions& options, bool json);
 int recover_command(const std::string& folder, bool json);
 int info_command(const InputOptions& input, bool list_events);
 int report_command(const InputOptions& input, const SelectionOptions& selection, const ReportOptions& options);

@@ -27,6 +27,9 @@ The flags under 'What to trace' are for the host before the first --guest, and a
 that for the latest --guest. They add to the defaults: scheduler and interrupt events
 on both sides, and the KVM events of the chosen VMs.
 
+A flight recorder writes nothing until SIGUSR1 or a trigger, then saves what the ring buffers
+hold as DIR/save-1, DIR/save-2 and so on. -b decides how far back a save reaches.
+
 Sync methods:
   auto   all of the below that work, tightened by when each vCPU ran
   kvm    KVM's own TSC offset, from debugfs; exact, for TSC clocks only
@@ -36,7 +39,8 @@ Sync methods:
 Examples:
   tsync-host record --guest vm1 -d 10s
   tsync-host record -e block --guest vm1 -e block -T -o disk -- ./benchmark
-  tsync-host record --guest db=7 -p function_graph -l vfs_read --guest web)";
+  tsync-host record --guest db=7 -p function_graph -l vfs_read --guest web
+  tsync-host record --guest vm1 --flight-recorder --trigger-stall 50ms -o stalls)";
 
 inline constexpr const char* kSelectionFooter = R"(
 WHEN is a time as report prints it (20.75), a time after the first event (+1.5s), or a

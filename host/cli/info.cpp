@@ -17,7 +17,13 @@ std::vector<std::string> notes_of(const Machine& machine, const Census::Counts& 
     notes.push_back(fmt::format("{} events have no bound, as no probe of their vCPU vouches for them",
                                 format_count(counts.events - counts.bounds.count())));
   }
-  if (counts.gaps > 0) notes.emplace_back("the kernel dropped events; record fewer, or raise -b");
+  const auto& annex = machine.header().annex;
+  if (annex && !annex->trigger.empty()) notes.push_back("a flight recorder saved this after " + annex->trigger);
+  if (counts.gaps > 0) {
+    notes.emplace_back(annex && annex->spec.hold
+                           ? "older events were overwritten; with a larger -b, a save reaches further back"
+                           : "the kernel dropped events; record fewer, or raise -b");
+  }
   return notes;
 }
 

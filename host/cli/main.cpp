@@ -38,7 +38,7 @@ class CommandLine {
   int run(std::vector<std::string> words) {
     if (!words.empty() && words[0] == "record") {
       const auto dashes = std::find(words.begin(), words.end(), "--");
-      if (dashes != words.end()) workload_.assign(dashes + 1, words.end());
+      if (dashes != words.end()) record_.command.assign(dashes + 1, words.end());
       words.erase(dashes, words.end());
     }
     if (words.empty()) {
@@ -93,98 +93,33 @@ class CommandLine {
 
   static void add_json(CLI::App& app, bool& json) { app.add_flag("--json", json, "Print JSON"); }
 
-  static void add_connection(CLI::App& app, std::uint32_t& port, std::int64_t& timeout) {
-    each(app, "--timeout", "TIME",
-         "How long a silent guest is waited for (default " + std::to_string(timeout / kNsPerSecond) + "s)",
-         [&timeout](auto& text) { timeout = parse_duration(text); });
-    app.add_option("--port", port, "The agents' vsock port (default 824)")->type_name("PORT");
-  }
-
   void add_survey(CLI::App& app) {
-    add_connection(app, survey_.port, survey_.timeout_ns);
+    each(app, "--timeout", "TIME", "How long a silent guest is waited for (default 3s)",
+         [this](auto& text) { survey_.timeout_ns = parse_duration(text); });
+    app.add_option("--port", survey_.port, "The agents' vsock port (default 824)")->type_name("PORT");
     add_json(app, survey_.json);
   }
 
-  TraceSpec& spec() { return session_.guests.empty() ? session_.host : session_.guests.back().spec; }
-
   void add_record() {
     CLI::App& app = command("record", "Record the host and its guests: record [OPTIONS] [-- COMMAND...]",
-                            [this] { return record_command(session_, workload_, input_.json); });
+                            [this] { return record_command(record_, input_.json); });
     app.footer(help::kRecordFooter);
-    each(app, "-g,-A,--guest", "G", "A VM's name, a CID, NAME=CID or NAME=unix:PATH; may be repeated",
-         [this](auto& address) {
-           session_.guests.push_back({address});
-           latest_events_ = 0;
-         });
-    app.add_option("-o,--output", session_.output, "The folder to create (default: by date and time)")
-        ->type_name("DIR");
-    app.add_flag("--force", session_.force, "Replace a recording that is in that folder");
-    each(app, "-d,--duration", "TIME", "Stop after this long",
-         [this](auto& text) { session_.duration_ns = parse_duration(text); });
-    each(app, "-m,--max-size", "SIZE", "Stop at this much data, as in 500M; a bare number is KiB",
-         [this](auto& text) { session_.max_bytes = parse_size(text, 1024); });
-    add_connection(app, session_.port, session_.timeout_ns);
+    app.add_option("--config", record_.config_path,
+                   "Settings as JSON, as libtsync takes them; flags add to those")
+        ->type_name("FILE");
     add_json(app, input_.json);
-
-    app.option_defaults()->group("Clocks");
-    each(app, "-C,--clock", "CLOCK", "The trace clock (default: tsc2nsec, else mono_raw)",
-         [this](auto& name) { session_.clock = name; });
-    app.add_flag("--tsc2nsec", session_.tsc2nsec, "Convert a clock that counts TSC cycles to nanoseconds");
-    each(app, "--sync", "METHOD", "auto (the default), kvm, exit or ptp",
-         [this](auto& text) { session_.sync = parse_sync_mode(text); });
-    each(app, "--tsync-interval", "MS", "Time between probes (default 1000); 0: start and end only",
-         [this](auto& text) { session_.sync_interval_ns = parse_duration(text, kNsPerMs); });
-    each(app, "--probe-cpus", "LIST", "Probe only these guest CPUs, as in 0-1,4",
-         [this](auto& text) { session_.probe_cpus = parse_cpu_list(text); });
-    add_tracing(app);
-  }
-
-  void add_tracing(CLI::App& app) {
-    app.option_defaults()->group("What to trace");
-    each(app, "-e,--event", "EVENT", "SYSTEM, EVENT or SYSTEM:EVENT, with wildcards, or all",
-         [this](auto& list) {
-           const auto names = split(list, ", ");
-           if (names.empty()) fail<UsageError>("it needs an event's name");
-           for (const auto name : names) spec().events.push_back({std::string(name)});
-           latest_events_ = names.size();
-         });
-    each(app, "-f,--filter", "FILTER", "A kernel filter for the -e before it, as in 'prio < 100'",
-         [this](auto& filter) {
-           if (latest_events_ == 0) fail<UsageError>("it filters the -e before it, and this machine has none");
-           for (auto choice = spec().events.end() - static_cast<std::ptrdiff_t>(latest_events_);
-                choice != spec().events.end(); ++choice) {
-             choice->filter =
-                 choice->filter.empty() ? filter : fmt::format("({}) && ({})", choice->filter, filter);
-           }
-         });
-    each(app, "-p,--tracer", "TRACER", "function or function_graph",
-         [this](auto& name) { spec().tracer = name; });
-    each(app, "-l,--function", "FUNC", "Limit the tracer to these functions; takes wildcards",
-         [this](auto& list) {
-           for (const auto name : split(list, ", ")) spec().functions.emplace_back(name);
-         });
-    app.add_flag_callback(
-           "-T,--kernel-stacks", [this] { spec().kernel_stacks = true; }, "A kernel stack after each event")
-        ->trigger_on_parse();
-    app.add_flag_callback(
-           "--user-stacks", [this] { spec().user_stacks = true; }, "A user stack after each event")
-        ->trigger_on_parse();
-    each(app, "-b,--buffer-size", "KB", "The ring buffer of each CPU, in KiB or as in 16M", [this](auto& text) {
-      spec().buffer_kb = static_cast<std::uint64_t>(parse_size(text, 1024)) / 1024;
-      if (spec().buffer_kb == 0) fail<UsageError>("a buffer needs at least 1 KiB");
-    });
-    each(app, "-M,--cpu-mask", "CPUMASK", "Trace only these CPUs, as a hexadecimal mask",
-         [this](auto& mask) { spec().cpus = mask == "-1" ? CpuList{} : parse_cpu_mask(mask); });
-    each(app, "-P,--pid", "PID", "Trace only these threads", [this](auto& list) {
-      for (const auto word : split(list, ", ")) {
-        const auto pid = parse_integer<std::int32_t>(word);
-        if (!pid) fail<UsageError>("'{}' is not a pid", word);
-        spec().pids.push_back(*pid);
-      }
-    });
-    app.add_flag_callback(
-        "--no-default-events", [this] { session_.default_events = false; },
-        "Drop the defaults, on every machine");
+    constexpr std::array kHeadings = {"Options", "Clocks", "What to trace", "Flight recorder"};
+    for (const Setting& setting : all_settings()) {
+      const auto note = [this, &setting](const std::string& text) {
+        record_.settings.emplace_back(&setting, text);
+      };
+      CLI::Option* option = setting.value != nullptr
+                                ? each(app, setting.flags, setting.value, setting.help, note)
+                                : app.add_flag_callback(
+                                         setting.flags, [note] { note({}); }, setting.help)
+                                      ->trigger_on_parse();
+      option->group(kHeadings[static_cast<std::size_t>(setting.group)]);
+    }
   }
 
   CLI::App& reader(const std::string& name, const std::string& description, std::function<int()> action) {
@@ -271,9 +206,7 @@ class CommandLine {
   std::map<std::string, std::function<int()>> actions_;
   bool verbose_ = false;
   SurveyOptions survey_;
-  SessionConfig session_;
-  std::size_t latest_events_ = 0;
-  std::vector<std::string> workload_;
+  RecordOptions record_;
   InputOptions input_;
   SelectionOptions selection_;
   OutputOptions output_;

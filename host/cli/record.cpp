@@ -1,16 +1,18 @@
 #include <poll.h>
-#include <spawn.h>
 #include <sys/eventfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <ctime>
+#include <fstream>
 
 #include "common/base/log.h"
 #include "common/base/process.h"
 #include "host/cli/commands.h"
+#include "host/cli/json.h"
 #include "host/cli/status_line.h"
+#include "host/cli/table.h"
+#include "host/cli/workload.h"
 #include "host/session/session.h"
 
 namespace tsync {
@@ -26,73 +28,39 @@ std::string dated_name() {
   return name.data();
 }
 
-// Found before anything starts, so that a typo costs no recording.
-std::string find_program(const std::string& name) {
-  const char* path = getenv("PATH");
-  std::vector<std::string> places = {name};
-  if (name.find('/') == std::string::npos) {
-    places.clear();
-    for (const auto folder : split(path != nullptr ? path : "/usr/bin:/bin", ":"))
-      places.push_back(fmt::format("{}/{}", folder, name));
-  }
-  for (const std::string& place : places) {
-    if (access(place.c_str(), X_OK) == 0 && access((place + "/.").c_str(), F_OK) != 0) return place;
-  }
-  fail("cannot run '{}': there is no such program; for a shell's line, write -- sh -c '...'", name);
+// It may be a pipe, so its size is not known beforehand.
+std::string read_config(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(kLongestConfig + 1, '\0');
+  file.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (file.bad() || !file.is_open()) fail<UsageError>("cannot read it: {}", errno_text());
+  text.resize(static_cast<std::size_t>(file.gcount()));
+  return text;
 }
 
-class Command {
- public:
-  explicit Command(std::vector<std::string> words)
-      : words_(std::move(words)), program_(words_.empty() ? "" : find_program(words_[0])) {}
-
-  // False if it could not.
-  bool start_once() {
-    if (program_.empty() || std::exchange(started_, true)) return true;
-    std::vector<char*> arguments;
-    for (std::string& word : words_) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    errno = posix_spawn(&pid_, program_.c_str(), nullptr, &attributes, arguments.data(), environ);
-    if (errno != 0) {
-      log::error(fmt::format("cannot run {}: {}", program_, errno_text()));
-      pid_ = 0;
+SessionConfig config_from(const RecordOptions& options) {
+  ConfigDraft draft;
+  std::string source = options.config_path;
+  try {
+    if (!source.empty()) apply_json(read_config(source), draft);
+    for (const auto& [setting, text] : options.settings) {
+      source = split(setting->flags, ",").front();
+      setting->apply(draft, text);
     }
-    posix_spawnattr_destroy(&attributes);
-    return pid_ != 0;
+  } catch (const UsageError& error) {
+    fail<UsageError>("{}: {}", source, error.what());
   }
+  if (draft.config.output.empty()) draft.config.output = dated_name();
+  return draft.config;
+}
 
-  bool running() const { return pid_ != 0; }
-
-  // True if it has just ended.
-  bool reap() {
-    int status = 0;
-    if (pid_ == 0 || waitpid(pid_, &status, WNOHANG) != pid_) return false;
-    pid_ = 0;
-    if (WIFEXITED(status) && WEXITSTATUS(status) != 0)
-      log::warn(fmt::format("{} ended with status {}", words_[0], WEXITSTATUS(status)));
-    return true;
-  }
-
-  void terminate() const {
-    if (pid_ != 0) kill(pid_, SIGTERM);
-  }
-
- private:
-  std::vector<std::string> words_;
-  std::string program_;
-  bool started_ = false;
-  pid_t pid_ = 0;
-};
-
-std::string progress_text(const SessionStatus& status, std::int64_t elapsed) {
+std::string progress_text(const SessionStatus& status, bool flight, std::int64_t elapsed) {
   if (status.stopping) return "Finishing... (Ctrl-C again to stop waiting for the guests)";
+  if (status.state == State::kConfigured) return "Ready; SIGUSR2 starts tracing";
   if (status.state != State::kTracing) return "Connecting and syncing clocks...";
+  if (flight)
+    return fmt::format("Watching {} s, {} saved | SIGUSR1 saves | Ctrl-C stops", elapsed / kNsPerSecond,
+                       status.saves.size());
   std::string text = fmt::format("Recording {} s, {}", elapsed / kNsPerSecond, format_size(status.bytes));
   for (const auto& [machine, tally] : status.progress) {
     text += fmt::format(" | {} {}{}", machine, format_count(tally.events),
@@ -106,43 +74,75 @@ struct Outcome {
   bool command_failed = false;
 };
 
-Outcome supervise(SessionConfig config, Command& command) {
+Outcome supervise(const SessionConfig& config, Workload& command) {
   constexpr int kRedrawMs = 200;
-  const File signals = catch_signals({SIGINT, SIGTERM, SIGHUP, SIGCHLD});
+  const File signals = catch_signals({SIGINT, SIGTERM, SIGHUP, SIGCHLD, SIGUSR1, SIGUSR2});
   const File news(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd");
-  Session session(std::move(config), [&](const SessionStatus&) { eventfd_write(news.descriptor(), 1); });
+  Session session(config, [&](const SessionStatus&) { eventfd_write(news.descriptor(), 1); });
   StatusLine line;
   Outcome outcome;
   bool interrupted = false;
+  std::size_t saves_told = 0;
   for (std::optional<std::int64_t> began; !(outcome.status = session.status()).over();) {
     if (outcome.status.state == State::kTracing && !began) {
       began = steady_ns();
       line.show({});
-      outcome.command_failed = !command.start_once();
+      outcome.command_failed = !command.start();
       if (outcome.command_failed) session.stop();
     }
-    line.show(progress_text(outcome.status, began ? steady_ns() - *began : 0));
+    for (const auto& saves = outcome.status.saves; saves_told < saves.size(); ++saves_told) {
+      line.show({});
+      log::info(fmt::format("saved {}, after {}", saves[saves_told].folder, saves[saves_told].cause));
+    }
+    line.show(progress_text(outcome.status, config.flight.enabled, began ? steady_ns() - *began : 0));
     std::array<pollfd, 2> waits = {{{signals.descriptor(), POLLIN, 0}, {news.descriptor(), POLLIN, 0}}};
     poll(waits.data(), waits.size(), kRedrawMs);
     eventfd_t count = 0;
     eventfd_read(news.descriptor(), &count);
     while (const int signal = next_signal(signals)) {
-      if (signal == SIGINT && interrupted) session.abandon_guests();
-      interrupted = interrupted || signal != SIGCHLD;
-      if (signal != SIGCHLD || command.reap()) session.stop();
+      if (signal == SIGUSR1) {
+        session.save("SIGUSR1");
+      } else if (signal == SIGUSR2) {
+        session.start_tracing();
+      } else if (signal == SIGCHLD) {
+        if (command.reap()) session.stop();
+      } else {
+        std::exchange(interrupted, true) && signal == SIGINT ? session.abandon_guests() : session.stop();
+      }
     }
   }
   return outcome;
 }
 
+int print_saves(const std::vector<SessionStatus::Save>& saves, bool as_json) {
+  Json json = {{"saves", Json::array()}};
+  Table table({"SAVE", "TRIGGER"});
+  for (const SessionStatus::Save& save : saves) {
+    json["saves"].push_back(
+        {{"folder", save.folder}, {"trigger", save.cause}, {"incomplete", save.incomplete}});
+    table.add({save.folder, save.cause + (save.incomplete ? " (incomplete)" : "")});
+  }
+  if (as_json) {
+    print_json(json);
+  } else if (saves.empty()) {
+    print_line("Nothing was saved, as no trigger fired. SIGUSR1 makes a flight recorder save.");
+  } else {
+    table.print();
+    print_line();
+    print_line("Next: tsync-host analyze stalls " + shell_word(saves.back().folder));
+  }
+  return std::any_of(saves.begin(), saves.end(), [](auto& save) { return save.incomplete; }) ? kIncomplete
+                                                                                             : kDone;
+}
+
 }  // namespace
 
-int record_command(SessionConfig config, const std::vector<std::string>& words, bool json) {
-  if (config.output.empty()) config.output = dated_name();
-  const std::string folder = config.output;
-  Command command(words);
+int record_command(const RecordOptions& options, bool json) {
+  const SessionConfig config = config_from(options);
+  const std::string& folder = config.output;
+  Workload command(options.command);
   raise_descriptor_limit();
-  const auto [status, command_failed] = supervise(std::move(config), command);
+  const auto [status, command_failed] = supervise(config, command);
   // A fault of the recording is no reason to cut the user's work short.
   if (status.message.empty()) command.terminate();
   if (status.wrong_usage) throw UsageError(status.message);
@@ -151,7 +151,8 @@ int record_command(SessionConfig config, const std::vector<std::string>& words, 
     log::info("stopped: " + status.message + (command.running() ? "; the command runs on" : ""));
   int result = status.incomplete ? kIncomplete : kDone;
   try {
-    result = std::max(result, print_summary(folder, json));
+    result =
+        std::max(result, config.flight.enabled ? print_saves(status.saves, json) : print_summary(folder, json));
   } catch (const Error& error) {
     log::warn(fmt::format("the recording is in {}, but cannot be summed up: {}", folder, error.what()));
     result = kIncomplete;

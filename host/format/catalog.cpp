@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "common/base/codec.h"
 #include "common/base/confine.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -33,6 +34,23 @@ char* resolve_symbol(void* symbols, unsigned long long* address, char** module) 
   *address = symbol->address;
   *module = nullptr;
   return const_cast<char*>(symbol->name.data());
+}
+
+std::string without_print_format(const std::string& text) {
+  return text.substr(0, text.find("print fmt:")) + "print fmt: \"\"\n";
+}
+
+struct FieldList {
+  std::vector<Field> all;
+
+  static void fields(auto& self, auto&& field) { field(1, self.all); }
+};
+
+FieldList fields_of(const tep_event* event, bool big_endian) {
+  FieldList list;
+  for (auto* field = event != nullptr ? event->format.fields : nullptr; field != nullptr; field = field->next)
+    list.all.push_back(field_of(*field, big_endian));
+  return list;
 }
 
 void write_fields(const EventFormat& format, std::string_view payload, TextBuffer& out) {
@@ -74,6 +92,7 @@ struct Catalog::State {
 
   PrintContext context;
   std::string file_name;
+  FormatParsing parsing;
   std::unique_ptr<tep_handle, decltype(&tep_free)> library{tep_alloc(), tep_free};
   std::map<std::uint16_t, Source> sources;
   std::string record_space;
@@ -116,22 +135,41 @@ struct Catalog::State {
     return event;
   }
 
+  void describe_in_child(EventFormat& format, const EventFormatText& source) {
+    constexpr std::size_t kLongestAnswer = 1 << 20;
+    const std::string text = without_print_format(source.text);
+    const auto work = [&] {
+      tep_event* event = nullptr;
+      if (tep_parse_format(library.get(), &event, text.data(), text.size(), source.system.c_str()) != 0)
+        fail("libtraceevent cannot parse it");
+      return codec::encode(fields_of(event, context.big_endian));
+    };
+    try {
+      if (const auto objection = objection_to_format(text); !objection.empty()) fail("{}", objection);
+      if (crashes >= kMostCrashes) fail("too many of this file's formats are malformed");
+      format.fields =
+          codec::decode<FieldList>(ask_confined(work, {.longest_answer = kLongestAnswer, .cpu_seconds = 2}))
+              .all;
+      for (Field& field : format.fields) field.make_safe();
+    } catch (const Error& error) {
+      ++crashes;
+      warn(fmt::format("{} is given without fields: {}", format.name, error.what()));
+    }
+  }
+
   void describe(EventFormat& format, const EventFormatText& source) {
+    if (parsing == FormatParsing::kInChild) return describe_in_child(format, source);
     const std::lock_guard lock(library_mutex);
     std::string_view objection = objection_to_format(source.text);
     tep_event* event = objection.empty() ? parse(source.text, source.system) : nullptr;
     if (event == nullptr) {  // its fields may still be sound
-      const std::string fields_only =
-          source.text.substr(0, source.text.find("print fmt:")) + "print fmt: \"\"\n";
+      const std::string fields_only = without_print_format(source.text);
       if (objection_to_format(fields_only).empty()) event = parse(fields_only, source.system);
       if (objection.empty()) objection = "libtraceevent cannot parse it";
     }
     if (event != nullptr && (event->flags & TEP_EVENT_FL_FAILED) != 0)
       objection = "libtraceevent cannot parse it";
-    for (auto* field = event != nullptr ? event->format.fields : nullptr; field != nullptr;
-         field = field->next) {
-      format.fields.push_back(field_of(*field, context.big_endian));
-    }
+    format.fields = fields_of(event, context.big_endian).all;
     if (!objection.empty()) {
       return warn(
           fmt::format("{} is shown as plain fields, not by its print format: {}", format.name, objection));
@@ -148,16 +186,20 @@ struct Catalog::State {
   }
 };
 
-Catalog::Catalog(const TraceHeader& header, const Symbols& symbols, std::string file_name)
-    : state_(
-          new State{{symbols, {}, header.layout.long_size, header.layout.big_endian}, std::move(file_name)}) {
-  const std::lock_guard lock(library_mutex);
+Catalog::Catalog(const TraceHeader& header, const Symbols& symbols, std::string file_name,
+                 FormatParsing parsing)
+    : state_(new State{
+          {symbols, {}, header.layout.long_size, header.layout.big_endian}, std::move(file_name), parsing}) {
   tep_handle* library = state_->library.get();
-  tep_set_loglevel(TEP_LOG_NONE);
   tep_set_long_size(library, static_cast<int>(header.layout.long_size));
   tep_set_file_bigendian(library, header.layout.big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
-  tep_set_function_resolver(library, resolve_symbol, const_cast<Symbols*>(&symbols));
-  state_->read_kernel_strings(header.printk);
+  // A process that forks children to parse must never hold the lock that they take.
+  if (parsing == FormatParsing::kHere) {
+    const std::lock_guard lock(library_mutex);
+    tep_set_loglevel(TEP_LOG_NONE);
+    tep_set_function_resolver(library, resolve_symbol, const_cast<Symbols*>(&symbols));
+    state_->read_kernel_strings(header.printk);
+  }
   for (const EventFormatText& format : header.formats) {
     if (const auto id = parse_integer<std::uint16_t>(line_after(format.text, "\nID:"))) {
       state_->sources.try_emplace(

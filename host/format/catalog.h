@@ -25,11 +25,17 @@ struct EventFormat {
   const Field* field(std::string_view field_name) const;
 };
 
+enum class FormatParsing : std::uint8_t {
+  kHere,     // for a process that is confined already
+  kInChild,  // a confined child tells the fields; events are then written as plain fields
+};
+
 // One file's event formats. Each is parsed, by libtraceevent, when it is first asked for.
 // Look-ups belong to one thread; the formats and the writing are safe from any.
 class Catalog {
  public:
-  Catalog(const TraceHeader& header, const Symbols& symbols, std::string file_name);
+  Catalog(const TraceHeader& header, const Symbols& symbols, std::string file_name,
+          FormatParsing parsing = FormatParsing::kHere);
   ~Catalog();
 
   // Always a format: an id that the file does not describe gets one of kind kUnknown.

@@ -22,6 +22,30 @@ struct Field {
   bool big_endian = false;
   std::string name;
 
+  static void fields(auto& self, auto&& field) {
+    field(1, self.offset);
+    field(2, self.size);
+    field(3, self.element_size);
+    field(4, self.kind);
+    field(5, self.is_signed);
+    field(6, self.is_pointer);
+    field(7, self.is_dynamic);
+    field(8, self.is_relative);
+    field(9, self.big_endian);
+    field(10, self.name);
+  }
+
+  // Brings any values within what the readers below rely on.
+  void make_safe() {
+    constexpr std::uint32_t kFar = 1 << 20;  // past any record, and safe to add
+    offset = std::min(offset, kFar);
+    size = std::min(size, kFar);
+    if (!is_word(element_size)) element_size = 1;
+    kind = std::min(kind, Kind::kArray);
+  }
+
+  static bool is_word(std::uint32_t bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
+
   std::uint64_t bits(std::string_view payload) const {
     return offset + size <= payload.size() ? load_sized(payload.data() + offset, size, big_endian) : 0;
   }

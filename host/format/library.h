@@ -26,18 +26,17 @@ struct NotCovered {};
 
 inline Field field_of(const tep_format_field& parsed, bool big_endian) {
   const auto has = [&](unsigned long flag) { return (parsed.flags & flag) != 0; };
-  const auto is_word = [](unsigned size) { return size == 1 || size == 2 || size == 4 || size == 8; };
-  constexpr std::uint32_t kFar = 1 << 20;  // past any record, and safe to add
-  Field field{.offset = std::min(static_cast<std::uint32_t>(parsed.offset), kFar),
-              .size = std::min(static_cast<std::uint32_t>(parsed.size), kFar),
-              .element_size = is_word(parsed.elementsize) ? parsed.elementsize : 1,
+  Field field{.offset = static_cast<std::uint32_t>(parsed.offset),
+              .size = static_cast<std::uint32_t>(parsed.size),
+              .element_size = parsed.elementsize,
               .is_signed = has(TEP_FIELD_IS_SIGNED),
               .is_pointer = has(TEP_FIELD_IS_POINTER),
               .is_dynamic = has(TEP_FIELD_IS_DYNAMIC),
               .is_relative = has(TEP_FIELD_IS_RELATIVE),
               .big_endian = big_endian,
               .name = parsed.name != nullptr ? parsed.name : ""};
-  if (has(TEP_FIELD_IS_ARRAY) || !is_word(field.size)) {
+  field.make_safe();
+  if (has(TEP_FIELD_IS_ARRAY) || !Field::is_word(field.size)) {
     // libtraceevent also calls arrays of u8 strings, but those hold addresses and packets.
     const std::string_view type = parsed.type != nullptr ? parsed.type : "";
     const bool text =

@@ -17,10 +17,26 @@ constexpr std::array kEverywhere = {
     "irq_vectors:call_function_*"};
 constexpr std::array kKvm = {"kvm:kvm_entry",       "kvm:kvm_exit", "kvm:kvm_userspace_exit",
                              "kvm:kvm_vcpu_wakeup", "kvm:kvm_fpu",  "kvm:kvm_inj_virq"};
+constexpr std::array kTimers = {"timer:hrtimer_start", "timer:hrtimer_expire_entry",
+                                "timer:hrtimer_expire_exit"};
+constexpr std::array kRequests = {"block:block_rq_issue", "block:block_rq_complete"};
+constexpr std::array kNotifications = {"kvm:kvm_fast_mmio", "kvm:kvm_mmio", "kvm:kvm_pio"};
+constexpr std::array kRaisedInterrupts = {"kvm:kvm_apic_accept_irq"};
 
 template <class Names>
 void put_first(const Names& names, TraceSpec& spec) {
   for (const char* name : names) spec.events.insert(spec.events.begin(), {name, "", true});
+}
+
+// A trigger's event is recorded too, unfiltered if it is a default.
+TraceSpec with_common_events(const SessionConfig& config, TraceSpec spec) {
+  if (config.default_events) put_first(kEverywhere, spec);
+  if (config.profile_io) put_first(kRequests, spec);
+  for (const EventChoice& trigger : spec.trigger_events)
+    spec.events.insert(spec.events.begin(), {trigger.pattern});
+  spec.markers = spec.markers || !spec.trigger_markers.empty();
+  spec.hold = config.flight.enabled;
+  return spec;
 }
 
 }  // namespace
@@ -35,23 +51,36 @@ SyncMode parse_sync_mode(std::string_view text) {
 
 std::string probe_filter() { return fmt::format("function == {:#x}", kProbeLeaf); }
 
+std::vector<std::string> vcpu_events() {
+  std::vector<std::string> names(kKvm.begin(), kKvm.end());
+  names.insert(names.end(), kNotifications.begin(), kNotifications.end());
+  return names;
+}
+
 void SessionConfig::validate() const {
   constexpr std::size_t kMostGuests = 1024;
   constexpr std::int64_t kShortestInterval = 10 * kNsPerMs;
   if (guests.empty()) fail<UsageError>("name a VM with --guest; 'tsync-host list' shows them");
   if (guests.size() > kMostGuests) fail<UsageError>("at most {} guests can be recorded at once", kMostGuests);
-  if (output.empty()) fail<UsageError>("the output folder's name is empty");
   if (timeout_ns < 100 * kNsPerMs) fail<UsageError>("--timeout must be at least 100ms");
   if (sync_interval_ns != 0 && sync_interval_ns < kShortestInterval)
     fail<UsageError>("--tsync-interval must be 0 or at least 10 ms");
-  tsync::validate(host);
-  for (const GuestConfig& guest : guests) tsync::validate(guest.spec);
+
+  bool triggers = flight.stall_ns.has_value();
+  const auto examine = [&](const TraceSpec& spec) {
+    tsync::validate(spec);
+    triggers = triggers || !spec.trigger_events.empty() || !spec.trigger_markers.empty();
+  };
+  examine(host);
+  for (const GuestConfig& guest : guests) examine(guest.spec);
+  if (triggers && !flight.enabled) fail<UsageError>("a trigger needs --flight-recorder; add that");
 }
 
 TraceSpec SessionConfig::host_spec() const {
-  TraceSpec spec = host;
+  TraceSpec spec = with_common_events(*this, host);
+  if (profile_rt || profile_io) put_first(kRaisedInterrupts, spec);
+  if (profile_io) put_first(kNotifications, spec);
   if (!default_events) return spec;
-  put_first(kEverywhere, spec);
   put_first(kKvm, spec);
   spec.events.insert(spec.events.begin(),
                      {"kvm:kvm_cpuid", probe_filter(), true});  // marks the exits that we cause
@@ -59,8 +88,8 @@ TraceSpec SessionConfig::host_spec() const {
 }
 
 TraceSpec SessionConfig::guest_spec(std::size_t index) const {
-  TraceSpec spec = guests[index].spec;
-  if (default_events) put_first(kEverywhere, spec);
+  TraceSpec spec = with_common_events(*this, guests[index].spec);
+  if (profile_rt) put_first(kTimers, spec);
   return spec;
 }
 

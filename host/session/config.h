@@ -19,12 +19,21 @@ struct GuestConfig {
   TraceSpec spec;
 };
 
+struct FlightConfig {
+  bool enabled = false;
+  std::optional<std::int64_t> stall_ns;
+  std::int64_t post_trigger_ns = 500 * kNsPerMs;
+  std::size_t saves = 10;  // 0: no limit
+};
+
 struct SessionConfig {
   std::string output;
   bool force = false;
   TraceSpec host;
   std::vector<GuestConfig> guests;
   bool default_events = true;
+  bool profile_rt = false;
+  bool profile_io = false;
   std::string clock;  // empty: the best that all machines have
   bool tsc2nsec = false;
   SyncMode sync = SyncMode::kAuto;
@@ -35,6 +44,8 @@ struct SessionConfig {
   std::optional<std::int64_t> max_bytes;
   std::uint32_t port = wire::kAgentPort;
   bool deferred_start = false;
+  std::uint64_t max_guest_bytes = std::uint64_t{16} << 30;
+  FlightConfig flight;
 
   // Throws UsageError on what no machine could do.
   void validate() const;
@@ -45,5 +56,8 @@ struct SessionConfig {
 
 // The filter that picks our own probes out of kvm_cpuid.
 std::string probe_filter();
+
+// The default events that only a vCPU's own thread logs.
+std::vector<std::string> vcpu_events();
 
 }  // namespace tsync

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "common/base/text.h"
-#include "host/format/catalog.h"
 #include "host/session/config.h"
 
 namespace tsync {
@@ -17,7 +16,7 @@ KvmWatch::KvmWatch(const std::string& clock_name, const TraceClock& clock)
   instance_.write("options/overwrite", "1");
   // A pause ends with an update of kvm-clock, which the TSC does not feel.
   for (const std::string event : {"kvm_write_tsc_offset", "kvm_pvclock_update"}) {
-    const auto id = id_of(event);
+    const auto id = instance_.id_of("kvm/" + event);
     if (!id || (event == "kvm_pvclock_update" && clock_name == "x86-tsc")) continue;
     instance_.write("events/kvm/" + event + "/enable", "1");
     step_ids_.push_back(*id);
@@ -27,26 +26,18 @@ KvmWatch::KvmWatch(const std::string& clock_name, const TraceClock& clock)
   drained_at_ = clock_.now();
 }
 
-std::optional<std::uint16_t> KvmWatch::id_of(const std::string& event) const {
-  return parse_integer<std::uint16_t>(trim(instance_.read("events/kvm/" + event + "/id")));
-}
-
 void KvmWatch::set_up_probes() {
-  const TraceHeader header{.layout = instance_.layout(),
-                           .formats = {{"kvm", instance_.read("events/kvm/kvm_cpuid/format")}}};
-  const Symbols none([] { return std::string(); });
-  Catalog catalog(header, none, "tracefs");
-  const EventFormat* format = catalog.by_name("kvm_cpuid");
-  const Field* number = format != nullptr ? format->field("index") : nullptr;
-  if (number == nullptr) return;
-  cpuid_ = Cpuid{*id_of("kvm_cpuid"), number->offset};
+  const auto id = instance_.id_of("kvm/kvm_cpuid");
+  const std::uint32_t number_offset = instance_.offset_of("kvm/kvm_cpuid", "index");
+  if (!id || number_offset == 0) return;
+  cpuid_ = Cpuid{*id, number_offset};
   instance_.write("events/kvm/kvm_cpuid/filter", probe_filter());
   instance_.write("events/kvm/kvm_cpuid/enable", "1");
 
   // An event that a trigger could enable stays registered, and its switch is then just a flag.
   // Otherwise each round would patch kernel code and interrupt every CPU. This trigger never fires.
-  entry_id_ = id_of("kvm_entry");
-  exit_id_ = id_of("kvm_exit");
+  entry_id_ = instance_.id_of("kvm/kvm_entry");
+  exit_id_ = instance_.id_of("kvm/kvm_exit");
   for (const std::string event : {"kvm_exit", "kvm_entry"}) {
     instance_.open("events/kvm/kvm_cpuid/trigger", O_WRONLY | O_APPEND)
         .write("enable_event:kvm:" + event + " if common_pid < 0");
@@ -93,13 +84,14 @@ void KvmWatch::drain() {
   steps_.push_back({0, {previous, clock_.now()}});
 }
 
-std::string thread_filter(std::vector<std::int32_t> threads) {
+std::string thread_filter(std::vector<std::int32_t> threads, const std::vector<std::string>& fields) {
   constexpr std::size_t kLongest = 4000;  // the kernel takes less than a page
   std::sort(threads.begin(), threads.end());
   std::vector<std::string> terms;
   for (std::size_t first = 0, last = 0; first < threads.size(); first = ++last) {
     while (last + 1 < threads.size() && threads[last + 1] <= threads[last] + 1) ++last;
-    terms.push_back(fmt::format("(common_pid>={}&&common_pid<={})", threads[first], threads[last]));
+    for (const std::string& field : fields)
+      terms.push_back(fmt::format("({0}>={1}&&{0}<={2})", field, threads[first], threads[last]));
   }
   const std::string filter = join(terms, "||");
   return filter.empty() || filter.size() > kLongest ? "0" : filter;

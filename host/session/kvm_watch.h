@@ -39,7 +39,6 @@ class KvmWatch {
     std::size_t number_offset;
   };
 
-  std::optional<std::uint16_t> id_of(const std::string& event) const;
   void set_up_probes();
   void take(const RawRecord& record);
 
@@ -57,7 +56,9 @@ class KvmWatch {
   std::int64_t drained_at_ = 0;
 };
 
-// A filter for events of these threads; "0", which is no filter, if that would be too long.
-std::string thread_filter(std::vector<std::int32_t> threads);
+// A filter for events with one of these threads in any of the fields; "0", which is no filter, if that would be
+// too long.
+std::string thread_filter(std::vector<std::int32_t> threads,
+                          const std::vector<std::string>& fields = {"common_pid"});
 
 }  // namespace tsync

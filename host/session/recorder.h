@@ -1,22 +1,21 @@
 #pragma once
 
-#include <deque>
+#include <optional>
 
 #include "common/base/workers.h"
-#include "common/ftrace/capture.h"
-#include "host/session/guest_sync.h"
-#include "host/session/session.h"
+#include "host/session/flight_recorder.h"
 
 namespace tsync {
 
 // Leads the host and the guests through one recording. It lives on the loop's thread, and gives
 // what is slow to workers, so that no machine holds up another.
-class Recorder {
+class Recorder : private Machines {
  public:
   Recorder(EventLoop& loop, SessionConfig config, std::function<void(const SessionStatus&)> publish);
 
   void start_tracing();
-  void stop(const std::string& reason);
+  void save(const std::string& cause);
+  void stop();
   void abandon_guests();
 
  private:
@@ -32,49 +31,28 @@ class Recorder {
     kFinishing
   };
 
-  struct Guest {
-    GuestAddress address;
-    std::unique_ptr<GuestChannel> channel;
-    std::unique_ptr<JournalWriter> journal;
-    std::unique_ptr<GuestSync> sync;
-    MachineRecord record;
-    std::int64_t last_round = 0;
-    bool round_due = false;
-    bool had_last_round = false;
-
-    Controller& controller() const { return channel->controller(); }
-  };
-
-  // The host's own tracing. Members go in reverse, so the clock outlives what reads it.
-  struct Tracing {
-    std::unique_ptr<TraceClock> clock;
-    std::unique_ptr<KvmWatch> watch;
-    std::unique_ptr<Capture> capture;
-  };
-
   // Runs a step, then all that it makes possible. An exception aborts or stops the recording.
   void run(const std::function<void()>& step);
+  void handle(const std::exception& error);
   void in_background(std::function<void()> job);
   void advance();
   void tick();
   void publish(SessionStatus::State state);
-
-  void connect();
-  void configure();
-  void begin_first_round();
-  void settle();
-  void begin_tracing();
-  void keep_in_sync();
-  void collect_steps();
+  void note_lost_guests();
   void watch_limits();
+  void begin_stopping(const std::string& reason);
   void wind_down();
   void finish();
   void abort(SessionStatus::State state, const std::string& message);
+  void release();
 
-  void note_lost_guests();
-  void write_record(Guest& guest);
-  bool all_reached(Controller::State state) const;
-  bool any_probing() const;
+  // The steps up to tracing, in recorder_setup.cpp.
+  void connect();
+  void configure();
+  void set_up_host();
+  void begin_first_round();
+  void settle();
+  void begin_tracing();
 
   EventLoop& loop_;
   SessionConfig config_;
@@ -84,11 +62,9 @@ class Recorder {
   Phase phase_ = Phase::kConnecting;
   std::optional<Folder> folder_;
   ClockChoice choice_;
-  MachineRecord host_record_;
-  std::unique_ptr<JournalWriter> host_journal_;
-  Tracing tracing_;
-  std::deque<Guest> guests_;
+  std::optional<FlightRecorder> flight_;
   bool host_stopped_ = false;
+  std::int64_t helpers_due_ = 0;
   int background_jobs_ = 0;
   EventLoop::Registration ticker_;
   EventLoop::Registration duration_;

@@ -18,7 +18,8 @@ Session::Session(SessionConfig config, std::function<void(const SessionStatus&)>
   config.validate();
   auto publish = [&parts = *parts_, changed = std::move(changed)](const SessionStatus& status) {
     std::unique_lock lock(parts.mutex);
-    const bool is_news = std::exchange(parts.status, status).state != status.state;
+    const bool is_news = parts.status.state != status.state || parts.status.saves.size() != status.saves.size();
+    parts.status = status;
     lock.unlock();
     if (is_news) changed(status);
     if (status.over()) parts.loop.stop();
@@ -39,8 +40,12 @@ void Session::start_tracing() {
   parts_->loop.post([this] { parts_->recorder->start_tracing(); });
 }
 
+void Session::save(const std::string& cause) {
+  parts_->loop.post([this, cause] { parts_->recorder->save(cause); });
+}
+
 void Session::stop() {
-  parts_->loop.post([this] { parts_->recorder->stop({}); });
+  parts_->loop.post([this] { parts_->recorder->stop(); });
 }
 
 void Session::abandon_guests() {

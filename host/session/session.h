@@ -18,6 +18,12 @@ struct SessionStatus {
     PageTally tally;
   };
 
+  struct Save {
+    std::string folder;
+    std::string cause;
+    bool incomplete = false;
+  };
+
   State state = State::kConnecting;
   std::string message;  // of an error; or, once ended, why it ended by itself
   bool wrong_usage = false;
@@ -25,6 +31,7 @@ struct SessionStatus {
   bool stopping = false;
   std::vector<Progress> progress;
   std::uint64_t bytes = 0;
+  std::vector<Save> saves;  // of a flight recorder
 
   bool over() const { return state >= State::kEnded; }
 };
@@ -33,11 +40,12 @@ struct SessionStatus {
 // destructor, which stops the recording and waits for its files. All are safe from any thread.
 class Session {
  public:
-  // `changed` runs on the session's thread whenever the state does change.
+  // `changed` runs on the session's thread whenever the state does change, and after each save.
   Session(SessionConfig config, std::function<void(const SessionStatus&)> changed);
   ~Session();
 
-  void start_tracing();  // with deferred_start, once configured
+  void start_tracing();                 // with deferred_start, once configured
+  void save(const std::string& cause);  // of a flight recorder
   void stop();
   void abandon_guests();  // stops without waiting for them
   SessionStatus status() const;

@@ -67,6 +67,7 @@ class Finisher {
   explicit Finisher(const Folder& folder) : folder_(folder) {
     const auto names = folder.names();
     while (contains(names, journal_name(machines_.size()))) {
+      release_room(folder, machines_.size());
       machines_.push_back({SpooledMachine(folder.open_file(journal_name(machines_.size())))});
     }
     if (machines_.empty()) fail("{} holds no unfinished recording", folder.path());
@@ -141,7 +142,8 @@ class Finisher {
     host_file.push_back(folder_.open_file(draft_name("trace.dat")));
     const GuestEvents events{spool.record.vcpu_threads, spool.ranges,
                              [&](std::uint32_t cpu) { return stamps_of(spool, cpu); }};
-    if (auto note = tighten(Recording(std::move(host_file)), events, spool.model, spool.evidence, guest.map)) {
+    if (auto note = tighten(Recording(std::move(host_file), 0, FormatParsing::kInChild), events, spool.model,
+                            spool.evidence, guest.map)) {
       spool.record.annex.notes.push_back(std::move(*note));
     }
   }

@@ -1,24 +1,62 @@
 #include "host/spool/journal.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 namespace tsync {
 
 std::string journal_name(std::size_t machine) { return fmt::format("journal-{}.spool", machine); }
 
-void JournalWriter::write(std::string_view frame) {
+void JournalWriter::open(const Folder& folder, std::size_t machine) {
   const std::lock_guard lock(mutex_);
-  if (!failure_.empty()) return;
+  file_ = folder.create_file(journal_name(machine));
+  if (backlog_) backlog_->replay([this](const std::string& frame) { write(frame); });
+}
+
+void JournalWriter::close() {
+  const std::lock_guard lock(mutex_);
+  file_ = {};
+  bytes_ = reserved_ = 0;
+  tally_ = {};
+}
+
+// Half as much again, past the file's end: a disk that fills then still has room for the last small
+// entries, and for the compressed files.
+void JournalWriter::reserve_room() {
+  constexpr std::uint64_t kStep = 1 << 20;
+  const std::uint64_t needed = bytes_ + bytes_ / 2 + kStep;
+  if (needed <= reserved_ || !failure_.empty()) return;
+  const std::uint64_t more = needed + kStep - reserved_;
+  const bool refused = fallocate(file_.descriptor(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(reserved_),
+                                 static_cast<off_t>(more)) != 0;
+  if (refused && (errno == ENOSPC || errno == EDQUOT))
+    failure_ = fmt::format("cannot write {}: {}", file_.name(), errno_text());
+  reserved_ += more;
+}
+
+void JournalWriter::write(std::string_view frame) {
+  if (!file_) return;
   try {
     file_.write(frame);
     bytes_ += frame.size();
+    reserve_room();
   } catch (const Error& error) {
     failure_ = error.what();
+    file_ = {};  // nothing can follow half a frame
   }
 }
 
 void JournalWriter::append(const Pages& pages, const PageLayout& layout) {
-  append(pages);
+  const std::string frame = framing::frame(pages);
   const std::lock_guard lock(mutex_);
+  if (!failure_.empty()) return;
+  write(frame);
   tally_.add(pages.data, layout);
+}
+
+std::uint64_t JournalWriter::bytes() const {
+  const std::lock_guard lock(mutex_);
+  return bytes_;
 }
 
 PageTally JournalWriter::tally() const {
@@ -29,6 +67,12 @@ PageTally JournalWriter::tally() const {
 std::string JournalWriter::failure() const {
   const std::lock_guard lock(mutex_);
   return failure_;
+}
+
+void release_room(const Folder& folder, std::size_t machine) {
+  const File journal = folder.open_file(journal_name(machine), true);
+  if (ftruncate(journal.descriptor(), static_cast<off_t>(journal.size())) != 0)
+    fail("cannot write {}: {}", journal.name(), errno_text());
 }
 
 }  // namespace tsync

@@ -47,6 +47,7 @@ void write_manifest(const File& file, const std::deque<FinishedMachine>& machine
                {"release", kRelease},
                {"clock", host.clock},
                {"tsc2nsec", nullptr}};
+  if (!host.annex.trigger.empty()) head["trigger"] = host.annex.trigger;
   if (host.scale)
     head["tsc2nsec"] = {
         {"multiplier", host.scale.multiplier}, {"shift", host.scale.shift}, {"start", host.scale.start}};

@@ -102,14 +102,7 @@ void SpooledMachine::take(Metadata piece) {
       process_maps_[piece.name] = std::move(piece.text);
       break;
     case Type::kTaskNames:
-      // trace-cmd stops at the first line that it cannot read, as a newline in a name would make.
-      for (const std::string_view line : split(piece.text, "\n")) {
-        const auto space = line.find(' ');
-        const auto pid = parse_integer<std::int32_t>(line.substr(0, space));
-        if (!pid || *pid <= 0 || *pid > (1 << 22) || space == std::string_view::npos) continue;
-        const std::string_view name = line.substr(space + 1, kLongestName);
-        if (!trim(name).empty()) task_names_[*pid] = name.substr(0, name.find('\0'));
-      }
+      read_task_names(piece.text, task_names_);
       break;
   }
 }

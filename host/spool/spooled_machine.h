@@ -36,7 +36,7 @@ class SpooledMachine {
 
   File journal_;
   std::vector<std::vector<std::uint64_t>> pages_;  // offsets of entries
-  std::map<std::int32_t, std::string> task_names_;
+  TaskNameTable task_names_;
   std::map<std::string, std::string> process_maps_;
 };
 

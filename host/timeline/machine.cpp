@@ -4,10 +4,10 @@
 
 namespace tsync {
 
-Machine::Machine(File file)
+Machine::Machine(File file, FormatParsing parsing)
     : file_(std::move(file)),
       symbols_([this] { return file_.read_symbols(); }),
-      catalog_(header(), symbols_, file_.file().name()),
+      catalog_(header(), symbols_, file_.file().name(), parsing),
       offset_(static_cast<std::uint64_t>(header().offset_ns) +
               static_cast<std::uint64_t>(header().date_us.value_or(0)) * 1000),
       shifted_(header().time_shift.vcpu_count() > 0) {

@@ -15,7 +15,7 @@ class Machine {
  public:
   static constexpr std::string_view kNameless = "<...>";
 
-  explicit Machine(File file);
+  Machine(File file, FormatParsing parsing);
 
   const TraceFile& file() const { return file_; }
   const TraceHeader& header() const { return file_.header(); }

@@ -23,8 +23,10 @@ std::vector<std::string> traces_in(const std::string& folder) {
       fail("{0} is not finished; if its recorder has died, run: tsync-host recover {0}", folder);
     }
     if (name.ends_with(".dat") && !name.starts_with('.'))
-      paths.push_back(folder + (folder.ends_with('/') ? "" : "/") + name);
+      paths.push_back(fmt::format("{}{}{}", folder, folder.ends_with('/') ? "" : "/", name));
   }
+  if (paths.empty() && contains(list_folder(folder), "save-1"))
+    fail("{0} holds a flight recorder's saves; name one, as in {0}/save-1", folder);
   if (paths.empty()) fail("{} holds no .dat file; name a recording's folder, or its files", folder);
   return paths;
 }
@@ -62,9 +64,9 @@ std::vector<File> open_inputs(const std::vector<std::string>& paths) {
   return files;
 }
 
-Recording::Recording(std::vector<File> files, std::uint64_t tick_hertz) {
+Recording::Recording(std::vector<File> files, std::uint64_t tick_hertz, FormatParsing parsing) {
   if (files.empty()) fail<UsageError>("name a recording's folder, or trace.dat files");
-  for (File& file : files) machines_.push_back(std::make_unique<Machine>(std::move(file)));
+  for (File& file : files) machines_.push_back(std::make_unique<Machine>(std::move(file), parsing));
   choose_host();
   for (auto& machine : machines_) {
     if (!machine->is_host) pair(*machine);

@@ -16,7 +16,8 @@ std::vector<File> open_inputs(const std::vector<std::string>& paths);
 class Recording {
  public:
   // `tick_hertz` gives a rate to files whose times are bare cycles.
-  explicit Recording(std::vector<File> files, std::uint64_t tick_hertz = 0);
+  explicit Recording(std::vector<File> files, std::uint64_t tick_hertz = 0,
+                     FormatParsing parsing = FormatParsing::kHere);
 
   const std::vector<std::unique_ptr<Machine>>& machines() const { return machines_; }
   Machine* host() const { return machines_.front()->is_host ? machines_.front().get() : nullptr; }

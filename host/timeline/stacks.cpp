@@ -4,10 +4,11 @@
 
 namespace tsync {
 
-void stack_addresses(const Event& event, std::vector<std::uint64_t>& addresses) {
+void stack_addresses(const Event& event, std::vector<std::uint64_t>& addresses, std::uint32_t long_size) {
   addresses.clear();
   const std::string_view payload = event.payload();
-  const std::uint32_t long_size = event.stream->buffer->layout.long_size;
+  if (!is_stack(*event.format)) return addresses.push_back(event.format->field("caller")->bits(payload));
+  if (long_size == 0) long_size = event.stream->buffer->layout.long_size;
   const std::uint64_t all_ones = ~std::uint64_t{0} >> (64 - 8 * long_size);
   // The format declares 8 frames whatever the record holds. Old kernels give no count.
   const Field* count = event.format->field("size");
@@ -48,8 +49,7 @@ FrameNames::FrameNames(const Machine& machine) : machine_(machine) {
 }
 
 void FrameNames::write(const Event& stack, std::uint64_t address, TextBuffer& out) const {
-  if (stack.format->kind == EventFormat::Kind::kKernelStack)
-    return write_kernel_function(machine_, address, out);
+  if (stack.format->kind != EventFormat::Kind::kUserStack) return write_kernel_function(machine_, address, out);
   const Field* tgid = stack.format->field("tgid");
   const auto process =
       processes_.find(tgid != nullptr ? static_cast<std::int32_t>(tgid->bits(stack.payload())) : stack.pid());

@@ -12,8 +12,9 @@ inline bool is_stack(const EventFormat& format) {
   return format.kind == EventFormat::Kind::kKernelStack || format.kind == EventFormat::Kind::kUserStack;
 }
 
-// The addresses in a kernel_stack or user_stack event, innermost first.
-void stack_addresses(const Event& event, std::vector<std::uint64_t>& addresses);
+// The addresses in a kernel_stack or user_stack event, innermost first. Any other event with a
+// "caller" field has one. A `long_size` of 0 is the file's.
+void stack_addresses(const Event& event, std::vector<std::uint64_t>& addresses, std::uint32_t long_size = 0);
 
 // Names addresses from one machine's symbols and its processes' mappings. Safe from any thread.
 class FrameNames {

@@ -75,10 +75,13 @@ void set_thread(std::vector<std::int32_t>& threads, std::uint32_t cpu, std::int3
 
 std::vector<Vm> VmDirectory::list() const {
   std::vector<Vm> vms;
+  std::vector<std::int32_t> kernel_threads;
   for (const std::string& entry : list_folder(root_ + "/proc")) {
     const auto pid = parse_integer<std::int32_t>(entry);
-    auto vm = pid ? parse_command_line(read_file(fmt::format("{}/proc/{}/cmdline", root_, *pid)).value_or(""))
-                  : std::nullopt;
+    if (!pid) continue;
+    const std::string line = read_file(fmt::format("{}/proc/{}/cmdline", root_, *pid)).value_or("");
+    if (line.empty()) kernel_threads.push_back(*pid);
+    auto vm = parse_command_line(line);
     if (!vm) continue;
     vm->pid = *pid;
     vm->vcpu_threads = threads_by_name(*pid);
@@ -89,9 +92,33 @@ std::vector<Vm> VmDirectory::list() const {
     vms.push_back(std::move(*vm));
   }
   add_libvirt_status(vms);
+  add_helpers(vms, kernel_threads);
   std::sort(vms.begin(), vms.end(),
             [](auto& a, auto& b) { return std::tie(a.name, a.pid) < std::tie(b.name, b.pid); });
   return vms;
+}
+
+// Before Linux 6.4 a vhost worker is a kernel thread, named after its VMM's pid as the PIT's is.
+void VmDirectory::add_helpers(std::vector<Vm>& vms, const std::vector<std::int32_t>& kernel_threads) const {
+  std::multimap<std::string, std::int32_t> by_name;
+  for (const auto thread : vms.empty() ? std::vector<std::int32_t>() : kernel_threads)
+    by_name.emplace(trim(read_file(fmt::format("{}/proc/{}/comm", root_, thread)).value_or("")), thread);
+  for (Vm& vm : vms) {
+    vm.helper_threads = threads_of(vm.pid);
+    std::erase_if(vm.helper_threads, [&](std::int32_t thread) { return contains(vm.vcpu_threads, thread); });
+    for (const std::string prefix : {"vhost-", "kvm-pit/"}) {
+      for (auto [at, end] = by_name.equal_range(prefix + std::to_string(vm.pid)); at != end; ++at)
+        vm.helper_threads.push_back(at->second);
+    }
+  }
+}
+
+std::vector<std::int32_t> VmDirectory::threads_of(std::int32_t pid) const {
+  std::vector<std::int32_t> threads;
+  for (const std::string& task : list_folder(fmt::format("{}/proc/{}/task", root_, pid))) {
+    if (const auto thread = parse_integer<std::int32_t>(task)) threads.push_back(*thread);
+  }
+  return threads;
 }
 
 // It also knows a device that was plugged in later, which the command line does not.

@@ -11,7 +11,6 @@
 namespace tsync::vsock {
 namespace {
 
-constexpr std::uint32_t kFirstUnprivilegedPort = 1024;
 constexpr std::uint32_t kLowestSourcePort = 512;
 
 File open_socket(std::string_view fix) {

@@ -9,6 +9,7 @@
 namespace tsync::vsock {
 
 inline constexpr std::uint32_t kHostCid = 2;
+inline constexpr std::uint32_t kFirstUnprivilegedPort = 1024;
 
 struct Peer {
   File socket;

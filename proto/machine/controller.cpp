@@ -43,6 +43,8 @@ void Controller::configure(const std::string& clock, const TraceSpec& spec, std:
 }
 
 void Controller::start(std::int64_t now) { request(State::kConfigured, wire::Start{}, State::kStarting, now); }
+void Controller::flush(std::int64_t now) { request(State::kTracing, wire::Flush{}, State::kFlushing, now); }
+
 void Controller::stop(std::int64_t now) { request(State::kTracing, wire::Stop{}, State::kStopping, now); }
 
 void Controller::close(std::int64_t now) {
@@ -102,6 +104,16 @@ void Controller::expect(State first, State last) const {
   if (state_ < first || state_ > last) fail("it sent a message out of turn");
 }
 
+// Task names come for as long as tasks do, so the limit on the journal's size covers those.
+void Controller::accept_metadata(const Metadata& metadata) {
+  expect(State::kConfiguring, metadata.is_fixed() ? State::kConfiguring : State::kStopping);
+  if (metadata.type != Metadata::Type::kTaskNames)
+    metadata_bytes_ += metadata.name.size() + metadata.text.size() + kMetadataOverhead;
+  if (metadata_bytes_ > kMaxMetadataBytes)
+    fail("it sent more than {} of metadata", format_size(kMaxMetadataBytes));
+  effects_.keep(metadata);
+}
+
 void Controller::handle(wire::Message& message, std::int64_t now) {
   if (const auto* pages = std::get_if<Pages>(&message)) {
     expect(State::kStarting, State::kStopping);
@@ -112,11 +124,15 @@ void Controller::handle(wire::Message& message, std::int64_t now) {
   } else if (const auto* reply = std::get_if<wire::ProbeReply>(&message)) {
     accept_reply(*reply);
   } else if (const auto* metadata = std::get_if<Metadata>(&message)) {
-    expect(State::kConfiguring, State::kStopping);
-    metadata_bytes_ += metadata->name.size() + metadata->text.size() + kMetadataOverhead;
-    if (metadata_bytes_ > kMaxMetadataBytes)
-      fail("it sent more than {} of metadata", format_size(kMaxMetadataBytes));
-    effects_.keep(*metadata);
+    accept_metadata(*metadata);
+  } else if (const auto* triggered = std::get_if<wire::Triggered>(&message)) {
+    expect(State::kStarting, State::kStopping);
+    trigger_ = triggered->cause.substr(0, kMaxText);
+  } else if (const auto* flushed = std::get_if<wire::Flushed>(&message)) {
+    expect(State::kFlushing, State::kFlushing);
+    anchors_ = {flushed->anchor};
+    metadata_bytes_ = 0;  // each save is a recording of its own
+    enter(State::kTracing, now);
   } else if (auto* hello = std::get_if<wire::Hello>(&message)) {
     expect(State::kGreeting, State::kGreeting);
     accept_hello(std::move(*hello));
@@ -167,7 +183,7 @@ void Controller::on_tick(std::int64_t now) {
                                format_duration(timeout_)));
   }
   const bool waiting = state_ == State::kGreeting || state_ == State::kConfiguring ||
-                       state_ == State::kStarting || state_ == State::kStopping;
+                       state_ == State::kStarting || state_ == State::kFlushing || state_ == State::kStopping;
   if (waiting && (now - entered_) / kPatience > timeout_)
     return give_up("the agent talks but makes no progress; raise --timeout");
   if (round_deadline_ && now >= *round_deadline_) {

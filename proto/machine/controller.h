@@ -27,6 +27,7 @@ class Controller {
     kConfigured,
     kStarting,
     kTracing,
+    kFlushing,
     kStopping,
     kStopped,
     kClosing,
@@ -52,6 +53,7 @@ class Controller {
   void greet(std::int64_t now);
   void configure(const std::string& clock, const TraceSpec& spec, std::int64_t now);
   void start(std::int64_t now);
+  void flush(std::int64_t now);
   void stop(std::int64_t now);
   void close(std::int64_t now);
   // Probes all the CPUs side by side. One that has not answered its last probe is left out.
@@ -64,6 +66,9 @@ class Controller {
   State state() const { return state_; }
   bool ended() const { return state_ >= State::kDone; }
   bool probing() const { return !ended() && round_deadline_.has_value(); }
+  bool flushing() const { return state_ == State::kFlushing; }
+  // What the agent says has tripped its flight recorder; told once.
+  std::optional<std::string> take_trigger() { return std::exchange(trigger_, std::nullopt); }
   const std::string& failure() const { return failure_; }
   const wire::Hello& agent() const { return agent_; }
   const PageLayout& layout() const { return layout_; }
@@ -83,6 +88,7 @@ class Controller {
   void expect(State first, State last) const;
   void handle(wire::Message& message, std::int64_t now);
   void accept_hello(wire::Hello hello);
+  void accept_metadata(const Metadata& metadata);
   void accept_reply(const wire::ProbeReply& reply);
   void give_up(const std::string& reason);
 
@@ -99,6 +105,7 @@ class Controller {
   wire::Hello agent_;
   PageLayout layout_;
   std::vector<Anchor> anchors_;
+  std::optional<std::string> trigger_;
   std::string failure_;
 };
 

@@ -34,10 +34,14 @@ void Responder::handle(const wire::Message& message) {
   } else if (const auto* configure = std::get_if<wire::Configure>(&message)) {
     advance(State::kGreeted, State::kConfiguring);
     timeout_ = std::clamp<std::int64_t>(configure->timeout_ns, 0, kLongestTimeout);
+    holding_ = configure->spec.hold;
     effects_.begin_configure(*configure);
   } else if (std::holds_alternative<wire::Start>(message)) {
     advance(State::kConfigured, State::kTracing);
     effects_.send(wire::Started{effects_.start_tracing()});
+  } else if (std::holds_alternative<wire::Flush>(message) && holding_) {
+    advance(State::kTracing, State::kFlushing);
+    effects_.begin_flush();
   } else if (std::holds_alternative<wire::Stop>(message)) {
     advance(State::kTracing, State::kStopping);
     effects_.begin_stop();
@@ -63,6 +67,7 @@ void Responder::on_done(const wire::Message& result) {
   if (const auto* refusal = std::get_if<wire::Refusal>(&result)) return refuse(refusal->reason);
   if (const auto* reply = std::get_if<wire::ProbeReply>(&result)) probing_.erase(reply->cpu);
   if (std::holds_alternative<wire::Configured>(result)) state_ = State::kConfigured;
+  if (std::holds_alternative<wire::Flushed>(result)) state_ = State::kTracing;
   if (std::holds_alternative<wire::Stopped>(result)) state_ = State::kStopped;
   effects_.send(result);
 }

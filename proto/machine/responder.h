@@ -11,7 +11,17 @@ namespace tsync {
 // Effects, and its end is reported back with on_done().
 class Responder {
  public:
-  enum class State { kGreeting, kGreeted, kConfiguring, kConfigured, kTracing, kStopping, kStopped, kEnded };
+  enum class State {
+    kGreeting,
+    kGreeted,
+    kConfiguring,
+    kConfigured,
+    kTracing,
+    kFlushing,
+    kStopping,
+    kStopped,
+    kEnded
+  };
 
   class Effects {
    public:
@@ -21,6 +31,7 @@ class Responder {
     virtual void begin_configure(const wire::Configure& configure) = 0;
     virtual void begin_probe(const wire::Probe& probe) = 0;
     virtual Anchor start_tracing() = 0;
+    virtual void begin_flush() = 0;
     virtual void begin_stop() = 0;
     // Release everything, then close. `problem` is empty after a goodbye.
     virtual void end(const std::string& problem) = 0;
@@ -29,7 +40,7 @@ class Responder {
   Responder(Effects& effects, std::int64_t now);
 
   void on_message(const wire::Message& message, std::int64_t now);
-  void on_done(const wire::Message& result);  // Configured, ProbeReply, Stopped or Refusal
+  void on_done(const wire::Message& result);  // Configured, ProbeReply, Flushed, Stopped or Refusal
   void on_closed(const std::string& reason);
   // Returns when it wants the next tick: the agent wakes the guest no more than it must.
   std::int64_t on_tick(std::int64_t now);
@@ -46,6 +57,7 @@ class Responder {
   std::int64_t last_heard_;
   std::int64_t timeout_;
   std::uint32_t cpu_count_ = 0;
+  bool holding_ = false;
   std::set<std::uint32_t> probing_;
 };
 

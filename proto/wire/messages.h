@@ -128,8 +128,19 @@ using Stopped = Milestone<12>;  // follows the last page
 using Heartbeat = Signal<13>;
 using Goodbye = Signal<14>;  // the agent removes its instances, and only then closes
 
+// For a flight recorder, whose pages the agent holds back.
+using Flush = Signal<15>;
+using Flushed = Milestone<16>;  // follows the last page
+
+struct Triggered {
+  static constexpr std::uint16_t kKind = 17;
+  std::string cause;
+
+  static void fields(auto& self, auto&& field) { field(1, self.cause); }
+};
+
 using Message = std::variant<Hello, Refusal, Configure, Configured, Metadata, Pages, Probe, ProbeReply, Start,
-                             Started, Stop, Stopped, Heartbeat, Goodbye>;
+                             Started, Stop, Stopped, Heartbeat, Goodbye, Flush, Flushed, Triggered>;
 
 std::string encode(const Message& message);
 

@@ -112,6 +112,7 @@ class World {
       finish(time, reply);
     }
     Anchor start_tracing() override { return {}; }
+    void begin_flush() override { finish(world.now_, wire::Flushed{}); }
     void begin_stop() override { finish(world.now_, wire::Stopped{}); }
     void end(const std::string&) override {
       world.agenda_.emplace(world.now_ + kNsPerMs, [this] { world.controller_.on_closed("closed"); });

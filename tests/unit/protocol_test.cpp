@@ -153,6 +153,7 @@ class ResponderTest : public testing::Test, Responder::Effects {
   void begin_configure(const wire::Configure&) override {}
   void begin_probe(const wire::Probe&) override {}
   Anchor start_tracing() override { return {}; }
+  void begin_flush() override {}
   void begin_stop() override {}
   void end(const std::string& problem) override { ending = problem; }
 };

@@ -1,0 +1,40 @@
+#include "tsync/time_shift.h"
+
+#include "common/clock/time_shift.h"
+
+namespace tsync::api {
+
+struct TimeShift::Data {
+  tsync::TimeShift shift;
+};
+
+TimeShift::TimeShift(const std::vector<std::vector<SyncSample>>& samples_by_vcpu, std::uint32_t flags) {
+  std::vector<std::vector<tsync::SyncSample>> vcpus;
+  for (const auto& samples : samples_by_vcpu) {
+    vcpus.emplace_back();
+    for (const SyncSample& s : samples)
+      vcpus.back().push_back({s.time, s.offset, s.scaling, s.fraction, s.error});
+  }
+  data_ = std::make_shared<Data>(Data{{std::move(vcpus), flags}});
+}
+
+std::uint32_t TimeShift::flags() const { return data_->shift.flags(); }
+
+std::size_t TimeShift::vcpu_count() const { return data_->shift.vcpu_count(); }
+
+std::vector<SyncSample> TimeShift::samples(std::size_t vcpu) const {
+  std::vector<SyncSample> all;
+  for (const auto& s : data_->shift.samples(vcpu))
+    all.push_back({s.time, s.offset, s.scaling, s.fraction, s.error});
+  return all;
+}
+
+std::int64_t TimeShift::ToHost(std::size_t vcpu, std::int64_t guest_time) const {
+  return data_->shift.to_host(vcpu, guest_time);
+}
+
+std::optional<std::int64_t> TimeShift::ErrorAt(std::size_t vcpu, std::int64_t guest_time) const {
+  return data_->shift.error(vcpu, guest_time);
+}
+
+}  // namespace tsync::api

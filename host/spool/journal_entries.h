@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "common/clock/evidence.h"
+#include "common/tracedat/header.h"
+
+// What a journal holds.
+namespace tsync {
+
+// Written whenever one of its facts changes; the last one stands.
+struct MachineRecord {
+  static constexpr std::uint16_t kKind = 100;
+  Annex annex;
+  std::string clock;
+  std::string uname;
+  std::string release;
+  TickScale scale;
+  PageLayout layout;
+  std::uint32_t cpu_count = 0;
+  std::vector<std::int32_t> vcpu_threads;
+  bool tighten = false;
+  bool cpus_agree = false;
+  bool closed = false;  // nothing follows
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.annex);
+    field(2, self.clock);
+    field(3, self.uname);
+    field(4, self.release);
+    field(5, self.scale);
+    field(6, self.layout);
+    field(7, self.cpu_count);
+    field(8, self.vcpu_threads);
+    field(9, self.tighten);
+    field(10, self.cpus_agree);
+    field(11, self.closed);
+  }
+};
+
+struct VcpuEvidence {
+  static constexpr std::uint16_t kKind = 101;
+  std::uint32_t cpu = 0;
+  Evidence evidence;
+  std::vector<Bracket> held_out;  // kept out of the fit, so that they can judge it
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.cpu);
+    field(2, self.evidence);
+    field(3, self.held_out);
+  }
+};
+
+using JournalEntry = std::variant<MachineRecord, VcpuEvidence, Metadata, Pages>;
+
+using TaskNameTable = std::map<std::int32_t, std::string>;
+
+// Takes the sound lines of a kTaskNames piece.
+void read_task_names(std::string_view lines, TaskNameTable& table);
+
+}  // namespace tsync
