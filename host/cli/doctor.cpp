@@ -13,7 +13,7 @@ namespace {
 
 enum class Need { kRequired, kOptional };
 
-class Findings {
+class Checklist {
  public:
   // `test` returns what it found, or throws what is wrong and how to mend it.
   bool check(const std::string& machine, const std::string& subject, Need need,
@@ -48,13 +48,13 @@ std::string kvm_format(const std::string& event) {
   return read_file(require_tracefs() + "/events/kvm/" + event + "/format").value_or("");
 }
 
-void check_host(Findings& findings) {
-  findings.check("host", "vsock", Need::kOptional, [] {
+void check_host(Checklist& checklist) {
+  checklist.check("host", "vsock", Need::kOptional, [] {
     if (access("/sys/module/vhost_vsock", F_OK) != 0)
       fail("QEMU's guests cannot be reached; run: modprobe vhost_vsock");
     return "vhost_vsock is loaded";
   });
-  findings.check("host", "tsc2nsec", Need::kOptional, [] {
+  checklist.check("host", "tsc2nsec", Need::kOptional, [] {
     try {
       const TickScale scale = x86::tsc_scale();
       return fmt::format("the TSC runs at {:.3f} GHz", 1e9 / static_cast<double>(scale.to_ns(1'000'000'000)));
@@ -62,38 +62,38 @@ void check_host(Findings& findings) {
       fail("{}; recordings use mono_raw", error.what());
     }
   });
-  if (!findings.check("host", "tracefs", Need::kRequired, require_tracefs)) return;
-  findings.check("host", "KVM events", Need::kRequired, [] {
+  if (!checklist.check("host", "tracefs", Need::kRequired, require_tracefs)) return;
+  checklist.check("host", "KVM events", Need::kRequired, [] {
     if (kvm_format("kvm_entry").empty()) fail("the kernel has none; run: modprobe kvm_intel, or kvm_amd");
     return "kvm_entry and kvm_exit";
   });
-  findings.check("host", "exit probes", Need::kOptional, [] {
+  checklist.check("host", "exit probes", Need::kOptional, [] {
     if (kvm_format("kvm_cpuid").find(" index;") == std::string::npos)
       fail("they take x86 and Linux 5.7; vsock probes are used instead");
     return "kvm_cpuid shows them";
   });
 }
 
-void check_guest(Findings& findings, const GuestAddress& guest, const AgentAnswer& answer) {
-  findings.check(guest.name, "agent", Need::kRequired, [&] {
+void check_guest(Checklist& checklist, const GuestAddress& guest, const AgentAnswer& answer) {
+  checklist.check(guest.name, "agent", Need::kRequired, [&] {
     if (!answer.hello) throw Error(answer.problem);
     return fmt::format("tsync-guest {}, protocol {}, on {}", answer.hello->release, answer.hello->protocol,
                        answer.hello->uname);
   });
   if (answer.hello) {
-    findings.check(guest.name, "clocks", Need::kOptional, [&] {
+    checklist.check(guest.name, "clocks", Need::kOptional, [&] {
       if (!contains(answer.hello->clocks, "x86-tsc")) fail("it has no x86-tsc clock; recordings use mono_raw");
       return join(answer.hello->clocks, " ").substr(0, 200);
     });
   }
-  findings.check(guest.name, "vCPU threads", Need::kOptional, [&] {
+  checklist.check(guest.name, "vCPU threads", Need::kOptional, [&] {
     if (guest.vm.vcpu_threads.empty())
       fail("not named, so exit probes must find them; QEMU names them with -name NAME,debug-threads=on");
     std::vector<std::string> threads;
     for (const auto thread : guest.vm.vcpu_threads) threads.push_back(std::to_string(thread));
     return join(threads, " ");
   });
-  findings.check(guest.name, "KVM's offset", Need::kOptional, [&] {
+  checklist.check(guest.name, "KVM's offset", Need::kOptional, [&] {
     const auto folders = VmDirectory().kvm_folders(guest.vm.pid, guest.vm.vcpu_threads);
     if (folders.empty() || !read_kvm_clock(folders[0]))
       fail("not readable, so probes are used; run: mount -t debugfs nodev /sys/kernel/debug");
@@ -104,19 +104,19 @@ void check_guest(Findings& findings, const GuestAddress& guest, const AgentAnswe
 }  // namespace
 
 int doctor_command(const SurveyOptions& options) {
-  Findings findings;
-  check_host(findings);
+  Checklist checklist;
+  check_host(checklist);
   const std::vector<Vm> vms = VmDirectory().list();
   std::vector<GuestAddress> guests;
   for (const std::string& name : options.guests) {
-    findings.check(name, "VM", Need::kRequired, [&] {
+    checklist.check(name, "VM", Need::kRequired, [&] {
       const GuestAddress& guest = guests.emplace_back(resolve_guest(name, vms));
       return guest.socket_path.empty() ? fmt::format("CID {}", guest.cid) : guest.socket_path;
     });
   }
   const std::vector<AgentAnswer> answers = greet_agents(guests, options.port, options.timeout_ns);
-  for (std::size_t i = 0; i < guests.size(); ++i) check_guest(findings, guests[i], answers[i]);
-  return findings.print(options.json);
+  for (std::size_t i = 0; i < guests.size(); ++i) check_guest(checklist, guests[i], answers[i]);
+  return checklist.print(options.json);
 }
 
 }  // namespace tsync

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::int64_t kLockWidth = 1 << 20;  // offsets this close together count as one answer
 // A wrong offset dies soon after it has outlived its rivals. A right one explains many more events.
-constexpr std::size_t kFewestEvents = 200;
+constexpr std::size_t kFewestToSweep = 200;
 constexpr std::size_t kConfirmation = 3;
 constexpr std::size_t kMostSegments = 64;
 constexpr std::size_t kWorkPerRun = 2000;
@@ -144,7 +144,7 @@ class Sweeper {
          !offsets.empty() && offsets.back().latest - offsets.front().earliest > kLockWidth; ++used) {
       work += offsets.size();
       if ((low == begin && high + 1 == end) ||
-          work > kWorkPerRun * (runs.size() + kFewestEvents) + 8 * (end - begin)) {
+          work > kWorkPerRun * (runs.size() + kFewestToSweep) + 8 * (end - begin)) {
         ambiguous_ = true;
         return std::nullopt;
       }
@@ -162,7 +162,7 @@ class Sweeper {
     const std::size_t last = follow(forward, anchor, static_cast<std::ptrdiff_t>(marks_.size()), count);
     const std::size_t first = follow(backward, anchor, -1, count);
     const bool explains_all = first == 0 && last + 1 == marks_.size();
-    if (confirmed < std::max(kFewestEvents, explains_all ? 0 : kConfirmation * used)) return std::nullopt;
+    if (confirmed < std::max(kFewestToSweep, explains_all ? 0 : kConfirmation * used)) return std::nullopt;
     return Lock{first, last + 1, anchor, std::move(offsets)};
   }
 
