@@ -18,17 +18,21 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# use_suites 'SUITE...' fills SUITE_OPTIONS with the options that point apt-get at those suites, on
-# this machine's own mirror. The machine's apt configuration stays as it is.
+debian_mirror() {
+  # shellcheck disable=SC2016 # apt expands it
+  apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' | awk '$2 ~ /^(bookworm|trixie|stable)$/ && !seen++ {print $1}'
+}
+
+# use_suites 'SUITE...' [ARCHITECTURE] fills SUITE_OPTIONS with the options that point apt-get at those
+# suites, on this machine's own mirror. The machine's apt configuration stays as it is.
 use_suites() {
-  local folder=$CACHE/apt-${1// /+} mirror suite
+  local folder=$CACHE/apt-${1// /+}${2:-} suite
   SUITE_OPTIONS=(-qq -o Dir::Etc::sourcelist="$folder/sources.list" -o Dir::Etc::sourceparts=-
     -o Dir::State::lists="$folder/lists" -o Dir::Cache="$folder/cache" -o APT::Sandbox::User=root)
+  [ -z "${2:-}" ] || SUITE_OPTIONS+=(-o APT::Architecture="$2" -o APT::Architectures="$2" -o Dir::State::status=/dev/null)
   mkdir -p "$folder/lists/partial" "$folder/cache/archives/partial"
-  # shellcheck disable=SC2016 # apt expands it
-  mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' | awk '$2 ~ /^(bookworm|trixie|stable)$/ && !seen++ {print $1}')
   for suite in $1; do
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(debian_mirror) $suite main"
   done >"$folder/sources.list"
   apt-get "${SUITE_OPTIONS[@]}" update
 }

@@ -1,11 +1,22 @@
 find_package(GTest REQUIRED)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp sim/*.cpp)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp sim/*.cpp fuzz/targets.cpp)
 add_executable(tsync-tests ${unit_sources})
-target_link_libraries(tsync-tests PRIVATE tsync_session tsync_export GTest::gtest_main)
+target_link_libraries(tsync-tests PRIVATE tsync_api tsync_session tsync_export GTest::gtest_main)
 target_compile_definitions(tsync-tests PRIVATE TSYNC_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 target_compile_options(tsync-tests PRIVATE -O1)
 add_test(NAME unit COMMAND tsync-tests)
 
+# These two are for the lab alone.
+add_executable(tsync-session-tests lab/programs/session_test.cpp)
+target_link_libraries(tsync-session-tests PRIVATE tsync GTest::gtest_main)
+add_executable(tsync-fake-agents lab/programs/fake_agents.cpp)
+target_link_libraries(tsync-fake-agents PRIVATE tsync_link tsync_machine)
+
 add_executable(tsync-tile bench/tile.cpp)
 target_link_libraries(tsync-tile PRIVATE tsync_tracedat)
+
+if(TSYNC_SANITIZE MATCHES fuzzer)
+  add_executable(tsync-fuzz fuzz/main.cpp fuzz/targets.cpp)
+  target_link_libraries(tsync-fuzz PRIVATE tsync_session tsync_export -fsanitize=fuzzer)
+endif()

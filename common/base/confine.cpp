@@ -41,6 +41,8 @@ rlim_t data_bytes() {
 
 // Everything else fails with EPERM.
 void allow_only_computing() {
+  if (prctl(PR_GET_SECCOMP) < 0 && errno == EINVAL)  // no CONFIG_SECCOMP, or qemu-user
+    return log::debug("this kernel has no seccomp, so the reader has only its user and its limits");
   const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)),
                                                                  seccomp_release);
   bool built = filter != nullptr;

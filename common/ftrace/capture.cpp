@@ -86,6 +86,8 @@ void Capture::stop() {
 
 void Capture::describe_ending() {
   task_names_.report_recent(sink_.metadata);
+  offline_.look();
+  offline_.report(sink_.metadata);
   describe_cpu_stats(instance_, sink_.metadata);
   if (spec_.user_stacks) describe_process_maps(spec_.pids, sink_.metadata);
 }
@@ -141,7 +143,11 @@ void Capture::stream() {
       gap_before_.assign(cpus, true);
       instance_.set_tracing(true);
     }
-    if (tracing_) task_names_.report_recent(sink_.metadata);
+    if (tracing_) {
+      task_names_.report_recent(sink_.metadata);
+      offline_.look();
+      offline_.report(sink_.metadata);
+    }
     next_flush = steady_ns() + kFlushInterval;
   }
 }
@@ -154,6 +160,7 @@ void Capture::watch() {
     if (!tracing_) continue;
     if (steady_ns() >= next_names) {
       task_names_.report_recent(sink_.metadata);
+      offline_.look();
       next_names = steady_ns() + kFlushInterval;
     }
     if (triggered_) continue;

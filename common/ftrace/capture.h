@@ -54,6 +54,7 @@ class Capture {
   Tripwires tripwires_;
   RingReader ring_;
   TaskNameTracker task_names_;
+  OfflineCpus offline_;
   std::vector<bool> gap_before_;  // by CPU: its next page follows a time with tracing off
   std::atomic<bool> tracing_ = false;
   std::mutex flushing_;

@@ -98,6 +98,18 @@ std::string describe_machine() {
   return join({name.sysname, name.nodename, name.release, name.machine}, " ");
 }
 
+OfflineCpus::OfflineCpus() : online_(online_cpus()) {}
+
+void OfflineCpus::look() {
+  const CpuList before = std::exchange(online_, online_cpus());
+  std::set_difference(before.begin(), before.end(), online_.begin(), online_.end(),
+                      std::inserter(gone_, gone_.end()));
+}
+
+void OfflineCpus::report(const MetadataSink& sink) {
+  for (const auto cpu : std::exchange(gone_, {})) sink({Type::kOfflineCpu, std::to_string(cpu)});
+}
+
 void TaskNameTracker::report_running(const MetadataSink& sink) {
   std::string lines;
   for (const auto pid : numbered_entries("/proc")) {

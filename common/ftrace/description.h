@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "common/ftrace/setup.h"
 
@@ -21,6 +22,19 @@ void describe_process_maps(const std::vector<std::int32_t>& pids, const Metadata
 
 // "Linux vm1 6.12.0 x86_64"
 std::string describe_machine();
+
+// Notices CPUs that go offline, whose silence would else look like idleness.
+class OfflineCpus {
+ public:
+  OfflineCpus();
+  void look();
+  // Those that have gone since the last report.
+  void report(const MetadataSink& sink);
+
+ private:
+  std::vector<std::uint32_t> online_;
+  std::set<std::uint32_t> gone_;
+};
 
 // The kernel remembers few task names, for all tracers together. This reports each once, so that
 // asking often keeps them all.

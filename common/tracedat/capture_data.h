@@ -63,6 +63,7 @@ struct Metadata {
     kTaskNames,  // lines of saved_cmdlines; later ones win
     kCpuStats,
     kProcessMaps,  // `name` is the pid
+    kOfflineCpu,   // `name` is a CPU that went offline while it was traced
   };
 
   Type type = Type::kHeaderPage;

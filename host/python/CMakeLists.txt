@@ -18,6 +18,7 @@ target_include_directories(tsync_python SYSTEM PRIVATE ${PYBIND11_INCLUDE_DIR})
 target_link_libraries(tsync_python PRIVATE tsync_api)
 target_link_options(tsync_python PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic)
 set(package ${PROJECT_BINARY_DIR}/python/tsync)
+file(MAKE_DIRECTORY ${package})
 set_target_properties(tsync_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(GLOB files CONFIGURE_DEPENDS tsync/*.py tsync/*.pyi tsync/py.typed)

@@ -31,6 +31,8 @@ SpooledMachine::SpooledMachine(File journal) : journal_(std::move(journal)) {
       log.add(StepWindow{last + model.granularity + 1, kMaxStamp});
     }
   }
+  for (const auto cpu : offline_cpus_)
+    record.annex.notes.push_back(fmt::format("CPU {} was offline for part of the recording", cpu));
   for (const auto& [pid, name] : task_names_) header.task_names += fmt::format("{} {}\n", pid, name);
   for (auto& [pid, maps] : process_maps_) header.process_maps.push_back(std::move(maps));
   header.layout = record.layout;
@@ -100,6 +102,10 @@ void SpooledMachine::take(Metadata piece) {
       break;
     case Type::kProcessMaps:
       process_maps_[piece.name] = std::move(piece.text);
+      break;
+    case Type::kOfflineCpu:
+      if (const auto cpu = parse_integer<std::uint32_t>(piece.name); cpu && *cpu < kMaxCpus)
+        offline_cpus_.insert(*cpu);
       break;
     case Type::kTaskNames:
       read_task_names(piece.text, task_names_);

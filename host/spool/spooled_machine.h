@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "common/clock/estimator.h"
 #include "common/clock/evidence_log.h"
@@ -37,6 +38,7 @@ class SpooledMachine {
   File journal_;
   std::vector<std::vector<std::uint64_t>> pages_;  // offsets of entries
   TaskNameTable task_names_;
+  std::set<std::uint32_t> offline_cpus_;
   std::map<std::string, std::string> process_maps_;
 };
 

@@ -5,8 +5,15 @@ from tests.support.programs import ROOT
 
 
 @pytest.fixture(scope="module")
-def lab(request, tmp_path_factory):
+def lab_options():
+    """More flags for vmlab. A module that needs some has its own fixture of this name."""
+    return []
+
+
+@pytest.fixture(scope="module")
+def lab(request, tmp_path_factory, lab_options):
     """What scenarios/NAME.sh left behind, for test_NAME.py."""
     name = request.path.stem.removeprefix("test_")
-    programs = getattr(request.module, "PROGRAMS", [])
-    return run_scenario(ROOT / f"tests/lab/scenarios/{name}.sh", tmp_path_factory.mktemp(name), *programs)
+    return run_scenario(
+        ROOT / f"tests/lab/scenarios/{name}.sh", tmp_path_factory.mktemp(name), options=lab_options
+    )

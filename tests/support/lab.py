@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -60,8 +61,9 @@ class Lab:
         return [miss for at, miss in probes if at < between], [miss for at, miss in probes if at >= between]
 
 
-def run_scenario(script: Path, folder: Path, *programs: object) -> Lab:
+def run_scenario(script: Path, folder: Path, *programs: object, options: Sequence[object] = ()) -> Lab:
     flags = [word for p in (BIN / "tsync-host", BIN / "tsync-guest", *programs) for word in ("-p", p)]
+    flags += options
     for _ in range(2):  # the emulator crashes now and then
         result = run(ROOT / "tests/lab/vmlab", *flags, "-t", 600, "-o", folder, script, status=None)
         if result.returncode != CRASHED:

@@ -9,6 +9,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("TSYNC_BUILD", ROOT / "build")) / "bin"
+EMULATOR = os.environ.get("TSYNC_EMULATOR", "").split()
 PEER = ROOT / "tests/tools/peer-trace-cmd"
 DEBIAN_TRACE_CMD = Path("/usr/bin/trace-cmd")
 GOLDEN = ROOT / "tests/golden/version1"
@@ -25,8 +26,12 @@ def run(*command: object, status: int | None = 0, **options: Any) -> subprocess.
     return result
 
 
+def as_root(*command: object) -> subprocess.CompletedProcess[str]:
+    return run(*["sudo"] * (os.geteuid() != 0), *command)
+
+
 def tsync(*arguments: object, status: int | None = 0, **options: Any) -> subprocess.CompletedProcess[str]:
-    return run(BIN / "tsync-host", *arguments, status=status, **options)
+    return run(*EMULATOR, BIN / "tsync-host", *arguments, status=status, **options)
 
 
 def tsync_json(*arguments: object, status: int | None = 0) -> Any:

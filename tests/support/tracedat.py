@@ -80,7 +80,7 @@ class Trace:
             yield declaration, name, offset, size, width
             offset += size
 
-    def add(self, cpu, time, pid, event, instance="", **values):
+    def add(self, cpu, time, pid, event, /, instance="", **values):
         payload = self.pack("HBBi", IDS.get(event, 999), 0, 0, pid)
         for _, name, offset, size, width in self.fields(event) if event in EVENTS else ():
             value = values.get(name, 0)

@@ -2,22 +2,28 @@
 # What a lab script can call.
 
 # start_guest NAME CID VCPUS [KERNEL_ARGS]: boots a KVM guest and returns once it is up.
+# QEMU_ARGS adds to QEMU's flags, or overrides them.
 start_guest() {
+  launch_guest "$@"
+  await_guest "$1"
+}
+
+launch_guest() {
   rm -f "/run/$1.in" "/run/$1.out"
   mkfifo "/run/$1.in" "/run/$1.out"
   echo $((10000 + $2)) >"/run/$1.monitor"
   {
     # Guests stay off CPU 0: the emulator's other CPUs write to its mode flags without a lock.
+    # shellcheck disable=SC2086 # a list of flags
     taskset 6 qemu-system-x86_64 -L /firmware -name "guest=$1,debug-threads=on" -enable-kvm -cpu host \
       -smp "$3" -m 512 -nodefaults -display none -no-reboot -pidfile "/run/$1.pid" \
       -serial "file:/out/$1.console" -serial "pipe:/run/$1" \
       -monitor "tcp:127.0.0.1:$((10000 + $2)),server=on,wait=off" \
       -device "vhost-vsock-pci,guest-cid=$2" -kernel /vmlinux -initrd /guest.cpio \
-      -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests ${4:-}"
+      -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests ${4:-}" ${QEMU_ARGS:-}
     rm -f "/run/$1.pid"
     echo "guest $1 is gone @done 125" 1<>"/run/$1.out"
   } &
-  await_guest "$1"
 }
 
 # in_guest NAME 'COMMAND': runs one line in the guest, with its output and status.
@@ -30,6 +36,17 @@ in_guest() {
 
 
 guest_pid() { cat "/run/$1.pid"; }
+
+kill_guest() {
+  kill -9 "$(guest_pid "$1")"
+  while [ -e "/run/$1.pid" ]; do sleep 0.1; done
+}
+
+# instances [GUEST...]: the tracing instances of the host and of those guests.
+instances() {
+  ls /sys/kernel/tracing/instances
+  for guest in "$@"; do in_guest "$guest" 'ls /sys/kernel/tracing/instances'; done
+}
 
 # start_agent NAME [ARGUMENT...]: starts tsync-guest there and returns once it listens.
 start_agent() {
@@ -69,9 +86,19 @@ record_with_pause() {
   record "$@" -- pause_guest vm1
 }
 
-# Returns once a recording into that folder has begun to trace.
-await_tracing() {
-  until [ -e "$1/journal-0.spool" ] && in_guest "$2" 'grep -qs 1 /sys/kernel/tracing/instances/*/tracing_on'; do sleep 0.2; done
+# in_background record NAME FLAG...: returns once it traces. `wait $recorder` waits for its end.
+in_background() {
+  rm -f /run/tracing
+  "$@" -- sh -c ': >/run/tracing; exec sleep 120 >/dev/null 2>&1' &
+  # shellcheck disable=SC2034 # for the script
+  recorder=$!
+  until [ -e /run/tracing ] || [ -e "/out/$2.status" ]; do sleep 0.1; done
+}
+
+# Ends that recording as Ctrl-C does.
+interrupt() {
+  killall -INT tsync-host
+  wait "$recorder"
 }
 
 await_guest() {

@@ -47,9 +47,7 @@ record lossy -e raw_syscalls -b 8 -d 2
 in_guest vm1 'killall flood'
 record everything -e all -- true
 
-record interrupted &
-await_tracing interrupted vm1
-killall -INT tsync-host
-wait $!
+in_background record interrupted
+interrupt
 
 both_states >state-after

@@ -1,0 +1,100 @@
+#include "tests/fuzz/targets.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <filesystem>
+
+#include "host/analysis/analysis.h"
+#include "host/export/exports.h"
+#include "host/export/report.h"
+#include "host/session/settings.h"
+#include "host/spool/finish.h"
+#include "host/spool/journal.h"
+#include "host/sync/check.h"
+#include "proto/machine/controller.h"
+#include "tests/support/fake_guest.h"
+
+namespace tsync::fuzz {
+namespace {
+
+struct IdleHost : Controller::Effects {
+  void send(const wire::Message&) override {}
+  std::int64_t read_trace_clock() override { return 1; }
+  std::uint32_t pick_probe_number() override { return 128; }
+  void expect_exits(const wire::Probe&) override {}
+  void probed(const wire::ProbeReply&, const Bracket&) override {}
+  void keep(const Metadata&) override {}
+  void keep(const Pages&) override {}
+};
+
+// An input holds a host's part and perhaps a guest's.
+std::vector<std::string_view> parts_of(std::string_view bytes) {
+  constexpr std::string_view kDivider = "@@guest@@";
+  const std::size_t at = bytes.find(kDivider);
+  if (at == std::string_view::npos) return {bytes};
+  return {bytes.substr(0, at), bytes.substr(at + kDivider.size())};
+}
+
+}  // namespace
+
+void wire_messages(std::string_view bytes) {
+  IdleHost host;
+  Controller controller(host, kNsPerSecond);
+  controller.greet(0);
+  wire::Decoder decoder;
+  decoder.feed(bytes);
+  while (auto message = decoder.next()) {
+    controller.on_message(*message, 0);
+    controller.configure("local", {}, 0);
+    controller.probe({{0}, 1, 2}, 0);
+    controller.start(0);
+    if (controller.take_trigger()) controller.flush(0);
+    if (const auto* configure = std::get_if<wire::Configure>(&*message))
+      SessionConfig{.host = configure->spec, .guests = {{"vm1"}}}.validate();
+  }
+}
+
+void trace_file(std::string_view bytes) {
+  std::vector<File> files;
+  for (const std::string_view part : parts_of(bytes))
+    files.emplace_back(memfd_create("trace", MFD_CLOEXEC), "trace.dat").write(part);
+  const Recording recording(std::move(files));
+  recording.require_one_timeline();
+  const File sink = File::open("/dev/null", O_WRONLY);
+  write_report(recording, {}, {true, true}, {sink});
+  const std::array writers = {write_jsonl, write_perfetto, write_html, write_folded};
+  writers[bytes.size() % writers.size()](recording, {}, {sink});
+}
+
+void pages(std::string_view bytes) {
+  if (bytes.empty()) return;
+  const PageLayout layout{1024, (bytes.back() & 1) != 0 ? 4U : 8U, (bytes.back() & 2) != 0};
+  std::vector<char> page(bytes.begin(), bytes.end());
+  page.resize(layout.size);
+  page.shrink_to_fit();
+  for_each_record({page.data(), page.size()}, layout, [&](const RawRecord& record) {
+    if (record.payload.size() < kCommonFieldsSize || record.payload.end() > page.data() + page.size())
+      std::abort();
+  });
+  PageTally().add({page.data(), page.size()}, layout);
+}
+
+void journal(std::string_view bytes) {
+  std::string path = std::filesystem::temp_directory_path() / "tsync-fuzz-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) std::abort();
+  const std::shared_ptr<void> removal(nullptr, [&](void*) { std::filesystem::remove_all(path); });
+  const Folder folder = Folder::open(path);
+  std::size_t machine = 0;
+  for (const std::string_view part : parts_of(bytes)) folder.create_file(journal_name(machine++)).write(part);
+  finish_recording(folder);
+}
+
+void configuration(std::string_view bytes) {
+  ConfigDraft draft;
+  apply_json(bytes, draft);
+  draft.config.validate();
+  draft.config.guest_spec(0);
+}
+
+}  // namespace tsync::fuzz

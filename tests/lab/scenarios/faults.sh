@@ -1,0 +1,106 @@
+# shellcheck shell=sh
+# The program /tmp/witness runs on both sides a second before each fault, so its events must be kept.
+witness() {
+  line='printf "#!/bin/sh\n" >/tmp/witness; chmod +x /tmp/witness; /tmp/witness'
+  sh -c "$line"
+  in_guest vm1 "$line"
+  sleep 1
+}
+
+# fault NAME COMMAND...: does that to a running recording, and waits for the recording's end.
+fault() {
+  name=$1
+  shift
+  in_background record "$name" --timeout 3s
+  witness
+  "$@"
+  wait "${recorder:?}"
+}
+
+# The agent learns late that its host is gone, and takes a moment to clear up.
+note_instances() {
+  for _ in $(seq 40); do
+    instances "$@" >"$name.instances"
+    [ -s "$name.instances" ] || break
+    sleep 0.5
+  done
+}
+
+mkdir -p /var/tmp
+QEMU_ARGS='-action reboot=reset -drive driver=null-co,size=1M,snapshot=on,if=none' start_guest vm1 3 2
+start_agent vm1
+
+step unprivileged su user -c '/usr/local/bin/tsync-host list --json'
+step loopback in_guest vm1 'tsync-host doctor --guest self=3 --json'
+
+for signal in TERM HUP; do
+  fault $signal killall -$signal tsync-host
+  note_instances vm1
+done
+
+fault recorder-killed killall -9 tsync-host
+step before-recover tsync-host info recorder-killed
+instances >left-by-recorder
+step recover tsync-host recover recorder-killed
+note_instances vm1
+
+fault agent-killed in_guest vm1 'killall -9 tsync-guest'
+start_agent vm1
+note_instances vm1
+
+fault long-pause monitor vm1 stop
+monitor vm1 cont
+note_instances vm1
+
+name=cpu-offline
+in_background record $name
+in_guest vm1 'echo 0 >/sys/devices/system/cpu/cpu1/online; sleep 1.5'
+witness
+interrupt
+in_guest vm1 'echo 1 >/sys/devices/system/cpu/cpu1/online'
+note_instances vm1
+
+in_guest vm1 'spawn flood 1 syscalls'
+name=capped
+in_background record $name -e raw_syscalls -m 14M
+wait "$recorder"
+note_instances vm1
+
+mkdir /small && mount -t tmpfs -o size=24M none /small
+name=disk-full
+in_background step $name tsync-host record -o /small/rec --guest vm1 -e raw_syscalls
+witness
+head -c 24000000 /dev/zero >/small/filler 2>/dev/null
+wait "$recorder"
+cp -r /small/rec $name
+in_guest vm1 'killall flood'
+note_instances vm1
+
+monitor vm1 'savevm earlier'
+in_guest vm1 true
+fault restored monitor vm1 'loadvm earlier'
+note_instances vm1
+
+fault rebooted monitor vm1 system_reset
+await_guest vm1
+note_instances vm1
+start_agent vm1
+
+fault migrated monitor vm1 'migrate -d "exec:cat >/tmp/state"'
+while pidof cat >/dev/null; do sleep 0.5; done
+kill_guest vm1
+QEMU_ARGS='-incoming file:/tmp/state' launch_guest vm1 3 2
+until [ -e /run/vm1.pid ]; do sleep 0.1; done
+sleep 3
+note_instances vm1
+
+start_guest vm2 4 1
+start_agent vm2
+name=guest-killed
+in_background record $name --guest vm2
+witness
+kill_guest vm1
+sleep 1
+in_guest vm2 'spawn survivor 1 bursts'
+interrupt
+note_instances vm2

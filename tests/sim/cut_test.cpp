@@ -1,0 +1,160 @@
+// Both state machines and the real journals, with the connection cut at each message in turn.
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <filesystem>
+
+#include "host/spool/finish.h"
+#include "host/spool/journal.h"
+#include "host/timeline/census.h"
+#include "proto/machine/controller.h"
+#include "tests/support/fake_guest.h"
+
+namespace tsync::sim {
+namespace {
+
+class CutSession {
+ public:
+  CutSession(const Folder& folder, std::size_t messages)
+      : left_(messages), host_journal_(folder, 0), journal_(folder, 1) {
+    for (const Metadata& piece : FakeGuest::metadata()) host_journal_.append(piece);
+    host_journal_.append(record("host", false));
+    host_journal_.append(FakeGuest::page(0, now_), {});
+    journal_.append(record("vm1", false));
+
+    controller.greet(now_);
+    for (; !controller.ended(); now_ += kNsPerMs) {
+      if (pending_.empty() || left_-- == 0) break;
+      const auto deliver = std::move(pending_.front());
+      pending_.pop_front();
+      deliver();
+      lead();
+    }
+    was_cut = !pending_.empty();
+    controller.on_closed("cut");
+    responder_.on_closed("cut");
+
+    MachineRecord last = record("vm1", true);
+    last.annex.incomplete = controller.failure();
+    journal_.append(last);
+    host_journal_.append(record("host", true));
+  }
+
+ private:
+  struct Host : Controller::Effects {
+    explicit Host(CutSession& owner) : session(owner) {}
+    void send(const wire::Message& message) override {
+      session.pending_.emplace_back([this, message] { session.responder_.on_message(message, session.now_); });
+    }
+    std::int64_t read_trace_clock() override { return session.now_; }
+    std::uint32_t pick_probe_number() override { return 128; }
+    void expect_exits(const wire::Probe&) override {}
+    void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
+      session.journal_.append(VcpuEvidence{reply.cpu, {{round_trip}}});
+    }
+    void keep(const Metadata& metadata) override { session.journal_.append(metadata); }
+    void keep(const Pages& pages) override {
+      session.journal_.append(pages, {});
+      session.events_received += FakeGuest::kEventsPerPage;
+    }
+    CutSession& session;
+  };
+
+  struct Guest : Responder::Effects {
+    explicit Guest(CutSession& owner) : session(owner) {}
+    void send(const wire::Message& message) override {
+      session.pending_.emplace_back([this, message] { session.controller.on_message(message, session.now_); });
+    }
+    wire::Hello introduce() override { return FakeGuest::hello(2); }
+    void begin_configure(const wire::Configure&) override {
+      for (const Metadata& piece : FakeGuest::metadata()) send(piece);
+      finish(wire::Configured{});
+    }
+    void begin_probe(const wire::Probe& probe) override {
+      send_page(probe.cpu);
+      finish(wire::ProbeReply{probe.cpu, probe.number, true, session.now_});
+    }
+    Anchor start_tracing() override { return {}; }
+    void begin_flush() override {}
+    void begin_stop() override {
+      for (const std::uint32_t cpu : {0, 1}) send(FakeGuest::page(cpu, session.now_));
+      finish(wire::Stopped{});
+    }
+    void end(const std::string&) override { session.agent_released = true; }
+    void send_page(std::uint32_t cpu) {
+      if (session.responder_.state() == Responder::State::kTracing) send(FakeGuest::page(cpu, session.now_));
+    }
+    void finish(const wire::Message& result) {
+      session.pending_.emplace_back([this, result] { session.responder_.on_done(result); });
+    }
+    CutSession& session;
+  };
+
+  static MachineRecord record(const std::string& name, bool closed) {
+    return {.annex = {.is_guest = name != "host", .name = name},
+            .clock = "mono_raw",
+            .cpu_count = 2,
+            .closed = closed};
+  }
+
+  // A round of probes, tracing with two more, and a last one.
+  void lead() {
+    using Step = Controller::State;
+    controller.configure("mono_raw", {}, now_);
+    const Step step = controller.state();
+    if (controller.probing() || (step != Step::kConfigured && step != Step::kTracing && step != Step::kStopped))
+      return;
+    const int due = step == Step::kConfigured ? 1 : step == Step::kTracing ? 3 : 4;
+    if (rounds_ < due) {
+      ++rounds_;
+      return controller.probe({{0, 1}}, now_);
+    }
+    if (step == Step::kStopped) controller.close(now_);
+    controller.stop(now_);
+    controller.start(now_);
+    began = true;
+  }
+
+  std::size_t left_;
+  std::int64_t now_ = 1000 * kNsPerSecond;
+  int rounds_ = 0;
+  std::deque<std::function<void()>> pending_;
+  JournalWriter host_journal_;
+  JournalWriter journal_;
+  Host host_{*this};
+  Guest guest_{*this};
+  Responder responder_{guest_, now_};
+
+ public:
+  Controller controller{host_, 10 * kNsPerSecond};
+  std::uint64_t events_received = 0;
+  bool began = false;
+  bool was_cut = false;
+  bool agent_released = false;
+};
+
+TEST(Simulation, ACutAtAnyMessageLeavesAReadableRecording) {
+  std::string path = testing::TempDir() + "tsync-XXXXXX";
+  ASSERT_NE(mkdtemp(path.data()), nullptr);
+  std::size_t messages = 0;
+  for (bool cut = true; cut; ++messages) {
+    SCOPED_TRACE(messages);
+    const Folder folder = Folder::open(path);
+    const CutSession session(folder, messages);
+    cut = session.was_cut;
+    EXPECT_TRUE(session.agent_released);
+    EXPECT_EQ(finish_recording(folder), session.controller.failure().empty());
+
+    const Recording recording(open_inputs({path}));
+    const Census census = Census::take(recording);
+    EXPECT_EQ(census.of(*recording.host()).events, FakeGuest::kEventsPerPage);
+    EXPECT_EQ(census.of(*recording.guests().at(0)).events, session.events_received);
+    EXPECT_TRUE(!session.began || recording.guests()[0]->has_sync());
+    EXPECT_TRUE(cut || session.events_received == 6 * FakeGuest::kEventsPerPage);
+  }
+  EXPECT_GT(messages, 40);
+  std::filesystem::remove_all(path);
+}
+
+}  // namespace
+}  // namespace tsync::sim
