@@ -30,6 +30,15 @@ void mark_loss(char* page, const PageLayout& layout) {
   std::memcpy(low_half, &marked, sizeof marked);
 }
 
+std::string PageLayout::header_page() const {
+  return fmt::format(
+      "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+      "\tfield: local_t commit;\toffset:8;\tsize:{};\tsigned:1;\n"
+      "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
+      "\tfield: char data;\toffset:{};\tsize:{};\tsigned:0;\n",
+      long_size, header_size(), size - header_size());
+}
+
 PageLayout PageLayout::describe(std::string_view header_page, bool big_endian) {
   const PageLayout layout{
       field_attribute(header_page, " data;", "offset:") + field_attribute(header_page, " data;", "size:"),

@@ -20,6 +20,8 @@ struct PageLayout {
 
   // From the text of events/header_page. Throws if that has no usable commit and data fields.
   static PageLayout describe(std::string_view header_page, bool big_endian);
+  // That text, as a kernel with this layout gives it.
+  std::string header_page() const;
 
   static void fields(auto& self, auto&& field) {
     field(1, self.size);

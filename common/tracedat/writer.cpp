@@ -12,7 +12,6 @@ namespace {
 
 using namespace tracedat;
 
-constexpr std::size_t kPagesPerChunk = 16;
 constexpr std::string_view kDescription = "tsync";  // string 0, shared by all sections
 
 struct Extent {
@@ -132,15 +131,16 @@ class Writer {
     place.section = end_;
     end_ += kSectionHeaderSize;
     for (std::size_t i = 0; i < buffer.cpus.size(); ++i)
-      place.cpus[i] = write_cpu(buffer.cpus[i], buffer.page_size);
+      place.cpus[i] = write_cpu(buffer.cpus[i], buffer.page_size,
+                                std::max<std::size_t>(buffer.chunk_bytes, buffer.page_size));
     file_.write_at(place.section,
                    section_header(kBuffer, kSectionCompressed, end_ - place.section - kSectionHeaderSize));
   }
 
-  Extent write_cpu(const CpuSource& source, std::uint32_t page_size) {
+  Extent write_cpu(const CpuSource& source, std::uint32_t page_size, std::size_t chunk_size) {
     const std::uint64_t start = (end_ + page_size - 1) / page_size * page_size;
     end_ = start + 4;
-    const std::size_t chunk_size = kPagesPerChunk * page_size;
+
     std::uint32_t chunks = 0;
     std::string pending;
     for (bool more = true; more;) {

@@ -19,6 +19,7 @@ struct BufferSource {
   std::string clock;
   std::uint32_t page_size = 0;
   std::vector<CpuSource> cpus;
+  std::size_t chunk_bytes = 64 << 10;  // compressed together; a reader holds two such for each CPU
 };
 
 // Writes trace.dat version 7 with zstd. The options precede the pages, so that a copy that is cut

@@ -12,6 +12,7 @@ namespace tsync {
 namespace {
 
 constexpr const char* kManifest = "tsync.json";
+constexpr std::size_t kManyCpus = 128;
 
 std::string draft_name(const std::string& name) { return "." + name + ".part"; }
 
@@ -36,7 +37,7 @@ std::function<std::string()> pages_in_epoch(const FinishedMachine& machine, std:
                                             std::size_t wanted) {
   constexpr std::int64_t kJitter = 1 << 20;
   const auto& epochs = machine.map.vcpus[cpu].epochs;
-  const std::size_t count = std::min(epochs.size(), machine.files.size());
+  const std::size_t count = std::min(epochs.size(), GuestMap::kMaxEpochs);
   const auto fits = [&epochs](std::size_t epoch, std::int64_t stamp) {
     return stamp >= epochs[epoch].samples.front().time && stamp <= epochs[epoch].samples.back().time;
   };
@@ -62,12 +63,21 @@ std::function<std::string()> pages_in_epoch(const FinishedMachine& machine, std:
   };
 }
 
+// A snapshot that is restored steps the clock back and ends the trace, so nothing follows the step.
+void drop_empty_epochs(FinishedMachine& guest) {
+  for (std::size_t count = guest.map.epoch_count(); count > 1; --count) {
+    for (std::uint32_t cpu = 0; cpu < guest.map.vcpus.size(); ++cpu) {
+      if (!pages_in_epoch(guest, cpu, count - 1)().empty()) return;
+    }
+    for (ClockFit& fit : guest.map.vcpus) fit.epochs.resize(std::min(fit.epochs.size(), count - 1));
+  }
+}
+
 class Finisher {
  public:
   explicit Finisher(const Folder& folder) : folder_(folder) {
     const auto names = folder.names();
     while (contains(names, journal_name(machines_.size()))) {
-      release_room(folder, machines_.size());
       machines_.push_back({SpooledMachine(folder.open_file(journal_name(machines_.size())))});
     }
     if (machines_.empty()) fail("{} holds no unfinished recording", folder.path());
@@ -82,12 +92,15 @@ class Finisher {
     host.files = {"trace.dat"};
     host.spool.header.trace_id = unguessable_number();
     for (std::size_t i = 1; i < machines_.size(); ++i) fit(machines_[i]);
+    draw_room_from(0);
     write_host();
     for (std::size_t i = 1; i < machines_.size(); ++i) {
       tighten_by_containment(machines_[i]);
+      draw_room_from(i);
       write_guest(machines_[i]);
     }
     write(kManifest, [&](const File& file) { write_manifest(file, machines_); });
+    release_room(room_holder_);
 
     for (const std::string& name : written_) folder_.rename(draft_name(name), name);
     remove_recording_except(folder_, written_);
@@ -96,9 +109,15 @@ class Finisher {
   }
 
  private:
+  void draw_room_from(std::size_t machine) {
+    if (room_holder_) release_room(room_holder_);
+    room_holder_ = folder_.open_file(journal_name(machine), true);
+  }
+
   void write(const std::string& name, const std::function<void(const File&)>& fill) {
     written_.push_back(name);
     const File file = folder_.create_file(draft_name(name));
+    release_room(std::exchange(room_holder_, file.duplicate()), &file);
     fill(file);
     if (fdatasync(file.descriptor()) != 0) fail("cannot write {}: {}", file.name(), errno_text());
   }
@@ -109,6 +128,7 @@ class Finisher {
     for (std::uint32_t cpu = 0; cpu < spool.record.cpu_count; ++cpu) {
       guest.map.vcpus.push_back(estimate(spool.evidence[cpu].evidence(), spool.model, spool.ranges[cpu]));
     }
+    drop_empty_epochs(guest);
     for (std::size_t epoch = 0; epoch < std::max<std::size_t>(guest.map.epoch_count(), 1); ++epoch) {
       // No guest's own name holds a '+'.
       const std::string name = spool.record.annex.name + (epoch == 0 ? "" : fmt::format("+{}", epoch));
@@ -123,6 +143,9 @@ class Finisher {
   void write_trace_file(const std::string& name, const SpooledMachine& spool,
                         const std::function<std::function<std::string()>(std::uint32_t)>& pages_of) {
     BufferSource buffer{"", spool.record.clock, spool.record.layout.size};
+    std::size_t all_cpus = 0;
+    for (const FinishedMachine& machine : machines_) all_cpus += machine.spool.record.cpu_count;
+    if (all_cpus > kManyCpus) buffer.chunk_bytes /= 4;
     for (std::uint32_t cpu = 0; cpu < spool.record.cpu_count; ++cpu) {
       if (spool.has_pages(cpu) && !pages_of(cpu)().empty()) buffer.cpus.push_back({cpu, pages_of(cpu)});
     }
@@ -200,6 +223,7 @@ class Finisher {
   const Folder& folder_;
   std::deque<FinishedMachine> machines_;
   std::vector<std::string> written_;
+  File room_holder_;  // of the disk space that the next file gets
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "host/spool/journal.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace tsync {
@@ -69,10 +70,14 @@ std::string JournalWriter::failure() const {
   return failure_;
 }
 
-void release_room(const Folder& folder, std::size_t machine) {
-  const File journal = folder.open_file(journal_name(machine), true);
-  if (ftruncate(journal.descriptor(), static_cast<off_t>(journal.size())) != 0)
-    fail("cannot write {}: {}", journal.name(), errno_text());
+void release_room(const File& holder, const File* heir) {
+  constexpr off_t kBlock = 512;
+  struct stat status {};
+  if (fstat(holder.descriptor(), &status) != 0 || ftruncate(holder.descriptor(), status.st_size) != 0)
+    fail("cannot write {}: {}", holder.name(), errno_text());
+  const off_t room = status.st_blocks * kBlock - status.st_size;
+  // A little less, for the file system's own records. Without it, writing may still succeed.
+  if (heir != nullptr && room > 0) fallocate(heir->descriptor(), FALLOC_FL_KEEP_SIZE, 0, room - room / 16);
 }
 
 }  // namespace tsync

@@ -51,7 +51,8 @@ class JournalWriter {
   std::string failure_;
 };
 
-// Gives back the room that a journal holds for the files that are made from it.
-void release_room(const Folder& folder, std::size_t machine);
+// Frees the room that a file holds past its end. With an heir, that gets it at once, before whatever
+// filled the disk can.
+void release_room(const File& holder, const File* heir = nullptr);
 
 }  // namespace tsync

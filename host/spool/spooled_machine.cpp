@@ -36,6 +36,8 @@ SpooledMachine::SpooledMachine(File journal) : journal_(std::move(journal)) {
   for (const auto& [pid, name] : task_names_) header.task_names += fmt::format("{} {}\n", pid, name);
   for (auto& [pid, maps] : process_maps_) header.process_maps.push_back(std::move(maps));
   header.layout = record.layout;
+  // A guest's own text could be missing or false, and no reader would then open the recording.
+  if (record.annex.is_guest) header.header_page = record.layout.header_page();
   header.cpu_count = record.cpu_count;
   header.clock = record.clock;
   header.uname = record.uname;

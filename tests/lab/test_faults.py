@@ -35,6 +35,10 @@ def test_the_summary_says_what_is_missing_and_since_when(lab, name):
     assert tsync_json("check", lab / name, status=3)["guests"][0]["outside"] == 0
 
 
+def test_a_restored_guest_has_one_file(lab):
+    assert lab.manifest("restored")["machines"][1]["files"] == ["trace-vm1.dat"]
+
+
 def test_a_full_disk_is_named(lab):
     assert "No space left" in lab.step("disk-full").out
 

@@ -15,7 +15,7 @@ namespace {
 
 class CutSession {
  public:
-  CutSession(const Folder& folder, std::size_t messages)
+  CutSession(const Folder& folder, std::size_t messages, const std::vector<Metadata>& lies = {})
       : left_(messages), host_journal_(folder, 0), journal_(folder, 1) {
     for (const Metadata& piece : FakeGuest::metadata()) host_journal_.append(piece);
     host_journal_.append(record("host", false));
@@ -34,6 +34,7 @@ class CutSession {
     controller.on_closed("cut");
     responder_.on_closed("cut");
 
+    for (const Metadata& lie : lies) journal_.append(lie);
     MachineRecord last = record("vm1", true);
     last.annex.incomplete = controller.failure();
     journal_.append(last);
@@ -133,9 +134,28 @@ class CutSession {
   bool agent_released = false;
 };
 
-TEST(Simulation, ACutAtAnyMessageLeavesAReadableRecording) {
+class Connection : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_NE(mkdtemp(path.data()), nullptr); }
+  void TearDown() override { std::filesystem::remove_all(path); }
+
   std::string path = testing::TempDir() + "tsync-XXXXXX";
-  ASSERT_NE(mkdtemp(path.data()), nullptr);
+};
+
+TEST_F(Connection, NoTextOfAGuestsKeepsTheRecordingFromOpening) {
+  using namespace std::string_literals;
+  for (std::uint8_t type = 0; type < 12; ++type) {
+    for (const std::string& text : {""s, "\0\n\xff"s, "name: x\nID: 7\n"s, "ffffffffffffffffff 1 \n-1\n"s}) {
+      const Folder folder = Folder::open(path);
+      const CutSession session(folder, SIZE_MAX, {{static_cast<Metadata::Type>(type), text, text}});
+      finish_recording(folder);
+      const Recording recording(open_inputs({path}));
+      EXPECT_EQ(Census::take(recording).of(*recording.guests().at(0)).events, session.events_received) << +type;
+    }
+  }
+}
+
+TEST_F(Connection, CutAtAnyMessageItLeavesAReadableRecording) {
   std::size_t messages = 0;
   for (bool cut = true; cut; ++messages) {
     SCOPED_TRACE(messages);
@@ -153,7 +173,6 @@ TEST(Simulation, ACutAtAnyMessageLeavesAReadableRecording) {
     EXPECT_TRUE(cut || session.events_received == 6 * FakeGuest::kEventsPerPage);
   }
   EXPECT_GT(messages, 40);
-  std::filesystem::remove_all(path);
 }
 
 }  // namespace

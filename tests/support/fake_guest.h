@@ -8,7 +8,7 @@ namespace tsync {
 
 // What an agent has to say about a made-up kernel with one event, on the host's own mono_raw clock.
 struct FakeGuest {
-  static constexpr std::uint32_t kEventsPerPage = 250;
+  static constexpr std::uint32_t kEventsPerPage = 100;
 
   static std::int64_t now() {
     timespec time{};
@@ -31,9 +31,7 @@ struct FakeGuest {
                                field("unsigned char common_preempt_count", 3, 1) +
                                field("int common_pid", 4, 4) + "\n" + field("u32 serial", 8, 4) +
                                "\nprint fmt: \"serial=%u\", REC->serial\n";
-    const std::string header = field("u64 timestamp", 0, 8) + field("local_t commit", 8, 8) +
-                               field("int overwrite", 8, 1) + field("char data", 16, 4080);
-    return {{Metadata::Type::kHeaderPage, {}, header},
+    return {{Metadata::Type::kHeaderPage, {}, PageLayout().header_page()},
             {Metadata::Type::kHeaderEvent, {}, "# none\n"},
             {Metadata::Type::kFormat, "fake", format}};
   }

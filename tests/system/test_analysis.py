@@ -43,7 +43,7 @@ def test_a_real_recording_adds_up():
     assert steal["vcpus"][1]["stolen_by"][0]["comm"] == "neighbour"
     theirs = Counter(re.findall(r"kvm_exit: .*reason (\w+)", peer_report(GOLDEN / "trace.dat", "-N")))
     ours = {e["reason"]: e["count"] for e in tsync_json("analyze", "exits", GOLDEN)["exits"]}
-    ours["cpuid"] = ours.get("cpuid", 0) + ours.pop("tsync probe")
+    ours["cpuid"] = ours.get("cpuid", 0) + ours.pop("tsync probe", 0)
     assert ours == theirs
 
 

@@ -45,7 +45,7 @@ class FakeAgent : Responder::Effects {
   }
 
   void tick() {
-    waiting_ = loop_.after(500 * kNsPerMs, [this] { tick(); });
+    waiting_ = loop_.after(250 * kNsPerMs, [this] { tick(); });
     responder_->on_tick(steady_ns());
     if (responder_->state() != Responder::State::kTracing) return;
     const bool turned = ++ticks_ > 1;
