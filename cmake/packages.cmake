@@ -21,12 +21,13 @@ set(CPACK_DEBIAN_GUEST_PACKAGE_NAME tsync-guest)
 set(CPACK_DEBIAN_GUEST_DESCRIPTION
   "This is the agent for a VM. It starts when the host's tsync-host connects\nover vsock, and streams the VM's kernel trace to it.")
 set(CPACK_DEBIAN_GUEST_PACKAGE_DEPENDS kmod)
-set(CPACK_DEBIAN_GUEST_PACKAGE_CONTROL_EXTRA ${debian}/conffiles ${debian}/postinst ${debian}/prerm ${debian}/postrm)
+file(GLOB CPACK_DEBIAN_GUEST_PACKAGE_CONTROL_EXTRA ${debian}/guest/*)
 
 set(CPACK_DEBIAN_HOST_PACKAGE_NAME tsync-host)
 set(CPACK_DEBIAN_HOST_DESCRIPTION
   "This is the program that records on the host, and that reads, analyses and\nexports recordings, with libtsync, its headers and the Python package.")
 set(CPACK_DEBIAN_HOST_PACKAGE_SUGGESTS "python3-numpy, python3-pandas, trace-cmd")
+file(GLOB CPACK_DEBIAN_HOST_PACKAGE_CONTROL_EXTRA ${debian}/host/*)
 if(TARGET tsync_python)
   math(EXPR next_python "${TSYNC_PYTHON_MINOR} + 1")
   set(CPACK_DEBIAN_HOST_PACKAGE_DEPENDS "python3 (>= 3.${TSYNC_PYTHON_MINOR}~), python3 (<< 3.${next_python})")

@@ -13,6 +13,8 @@ target_link_libraries(tsync-session-tests PRIVATE tsync GTest::gtest_main)
 add_executable(tsync-fake-agents lab/programs/fake_agents.cpp)
 target_link_libraries(tsync-fake-agents PRIVATE tsync_link tsync_machine)
 
+add_executable(tsync-start-latency bench/start_latency.cpp)
+target_link_libraries(tsync-start-latency PRIVATE tsync tsync_link)
 add_executable(tsync-tile bench/tile.cpp)
 target_link_libraries(tsync-tile PRIVATE tsync_tracedat)
 

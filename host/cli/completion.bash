@@ -16,6 +16,7 @@ _tsync_host() {
       --tracer | -p) words='function function_graph' ;;
     esac
   fi
-  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+  # shellcheck disable=SC2207 # the words hold no spaces or wildcards
+  COMPREPLY=($(compgen -W "$words" -- "$current"))
 }
 complete -o default -F _tsync_host tsync-host

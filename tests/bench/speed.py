@@ -3,12 +3,13 @@
 import argparse
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from tests.bench.table import print_table
-from tests.support.programs import BIN, GOLDEN, PEER, files_of, run, tsync_json
+from tests.support.programs import BIN, GOLDEN, PEER, files_of, run, tsync, tsync_json
 
 PERIOD = 60 * 10**9  # ticks between copies
 
@@ -29,19 +30,36 @@ def measure(command: list[object], repeats: int) -> tuple[float, float]:
         with tempfile.NamedTemporaryFile("r") as memory, open(os.devnull, "w") as sink:
             timed = ["/usr/bin/time", "-f", "%M", "-o", memory.name, *map(str, command)]
             began = time.monotonic()
-            subprocess.run(timed, stdout=sink, stderr=sink, check=True)
+            status = subprocess.run(timed, stdout=sink, stderr=sink).returncode
+            # Tiling leaves the clock map behind, so check rightly finds events outside their runs.
+            if status != 0 and (status, command[1]) != (1, "check"):
+                raise SystemExit(f"{command} ended with {status}")
             seconds.append(time.monotonic() - began)
-            peak = max(peak, int(memory.read()) / 1024)
+            peak = max(peak, int(memory.read().split()[-1]) / 1024)
     return sorted(seconds)[repeats // 2], peak
 
 
-def jobs(folder: Path) -> dict[str, list[object]]:
-    found: dict[str, list[object]] = {"report": ["report"]}
-    if len(files_of(folder)) > 1:
-        found |= {name: [*name.split()] for name in ("check", "analyze steal")}
-    for kind in ("perfetto", "jsonl", "csv", "html"):
-        found[f"export {kind}"] = ["export", "--format", kind, "-o", "-"]
-    return {name: [BIN / "tsync-host", *words, folder] for name, words in found.items()}
+def jobs(source: Path, folder: Path) -> dict[str, list[object]]:
+    """Those that the recording has the events for."""
+    found: dict[str, list[object]] = {}
+    for name in ("report", "check", "analyze steal", "analyze wakeups", "analyze io"):
+        words = name.split()
+        if name == "report" or tsync(*words, source, status=None).stdout:
+            found[name] = [BIN / "tsync-host", *words, folder]
+    for kind in ("perfetto", "jsonl", "csv", "html") if "check" in found else ("perfetto",):
+        found[f"export {kind}"] = [BIN / "tsync-host", "export", "--format", kind, "-o", "-", folder]
+    return found
+
+
+def load_switches(folder: Path) -> list[str]:
+    """The call alone, and the peak of the whole interpreter, which holds the table."""
+    code = (
+        "import resource, sys, time, pandas, tsync; began = time.monotonic();"
+        "rows = len(tsync.open(sys.argv[1]).table('sched_switch'));"
+        "print(rows, time.monotonic() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)"
+    )
+    runs = [run(sys.executable, "-c", code, folder, cwd=BIN.parent / "python").stdout.split() for _ in range(3)]
+    return sorted(runs, key=lambda words: float(words[1]))[1]
 
 
 def benchmark(source: Path, events: int, longer: bool) -> None:
@@ -51,15 +69,18 @@ def benchmark(source: Path, events: int, longer: bool) -> None:
         inputs = [word for path in files_of(folder) for word in ("-i", path)]
         theirs, memory = measure([PEER, "report", *inputs], 1)
         rows = [["trace-cmd report", f"{theirs:.2f}", "1", f"{memory:.0f}", *[""] * 2 * longer]]
-        ours = {name: measure(command, 3) for name, command in jobs(folder).items()}
+        ours = {name: measure(command, 3) for name, command in jobs(source, folder).items()}
+        switches, loading, held = load_switches(folder)
         if longer:
             tile(source, folder, 10 * count)
-        for name, command in jobs(folder).items():
+        for name, command in jobs(source, folder).items():
             seconds, memory = ours[name]
             rows.append([name, f"{seconds:.2f}", f"{theirs / seconds:.1f}", f"{memory:.0f}"])
             if longer:
                 long_seconds, long_memory = measure(command, 1)
                 rows[-1] += [f"{long_seconds / seconds:.1f}", f"{long_memory:.0f}"]
+        ratio = f"{theirs / float(loading):.1f}"
+        rows.append([f"Python: table of {int(switches):,} switches", f"{float(loading):.2f}", ratio, held])
         headings = [f"{source.name}, {count:,} events", "Seconds", "Times faster", "Peak MiB"]
         print_table(headings + ["Time ratio at 10 times the events", "Peak MiB there"] * longer, rows)
 

@@ -6,10 +6,11 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from tests.bench.peer import run_beside_peer
 from tests.bench.table import print_table
 from tests.support import judge
-from tests.support.lab import Lab, run_scenario
-from tests.support.programs import DEBIAN_TRACE_CMD, tsync
+from tests.support.lab import Lab
+from tests.support.programs import tsync
 
 
 def micro(ns: float) -> str:
@@ -85,7 +86,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.keep or Path(temporary)
-        lab = run_scenario(Path(__file__).with_suffix(".sh"), folder, DEBIAN_TRACE_CMD, "cyclictest")
+        lab = run_beside_peer(Path(__file__).with_suffix(".sh"), folder, "cyclictest")
         accuracy(lab, arguments.pairs)
         disturbance(lab)
         start_up(lab)

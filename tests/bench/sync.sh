@@ -1,8 +1,5 @@
 # shellcheck shell=sh
-# The lab's half of sync.py.
-start_guest vm1 3 2
-start_agent vm1
-in_guest vm1 'trace-cmd agent --notimeout >/dev/null 2>&1 &'
+# The lab's half of sync.py. It follows peer.sh.
 tsc_offset vm1 >tsc-offset
 echo "$(vcpu_thread vm1 0) $(vcpu_thread vm1 1)" >threads
 
@@ -22,28 +19,11 @@ for round in 1 2 3; do
   peer "peer-true-$round" '' true
 done
 
-cat >/tmp/hold <<'END'
-#!/bin/sh
-touch /tmp/began
-until [ -e /tmp/done ]; do sleep 0.5; done
-END
-chmod +x /tmp/hold
-# latency NAME RECORDER...: cyclictest in the guest while that recorder runs.
-latency() {
-  result=$1
-  shift
-  rm -f /tmp/began /tmp/done
-  "$@" /tmp/hold &
-  until [ -e /tmp/began ]; do sleep 0.2; done
-  in_guest vm1 'cyclictest -q -m -p 80 -t 1 -a 1 -i 2000 -D 5 2>/dev/null' >>"$result"
-  touch /tmp/done
-  wait $!
-  rm -rf scratch
-}
+latency() { in_guest vm1 'cyclictest -q -m -p 80 -t 1 -a 1 -i 2000 -D 5 2>/dev/null' >>"cyclictest-$recorder"; }
 for round in 1 2 3; do
-  latency cyclictest-none env
-  latency cyclictest-ours record scratch --
-  latency cyclictest-peer peer scratch ''
+  recorder=none && during latency env
+  recorder=ours && during latency record "ours-$round" --
+  recorder=peer && during latency peer "peer-$round" ''
 done
 
 in_guest vm1 'spawn worker 2 bursts'

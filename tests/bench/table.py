@@ -4,4 +4,4 @@
 def print_table(headings: list[str], rows: list[list[str]]) -> None:
     print()
     for row in [headings, ["---"] * len(headings), *rows]:
-        print("| " + " | ".join(row) + " |")
+        print("| " + " | ".join(row + [""] * (len(headings) - len(row))) + " |")

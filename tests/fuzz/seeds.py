@@ -72,9 +72,11 @@ def seeds(scratch: Path) -> dict[str, list[bytes]]:
 
     forms: list[dict[str, Any]] = [{}, {"version": 6, "long_size": 4, "big_endian": True}]
     forms += [{"compression": "zlib"}, {"compression": "zstd"}]
+    pairs = [trace_files(scratch, **form) for form in forms]
     return {
         "wire": [hello + names + session, configure],
-        "tracedat": [trace_files(scratch, **form) for form in forms],
+        "tracedat": [part for pair in pairs for part in pair.split(DIVIDER)],
+        "reader": pairs[:2],
         "pages": [page],
         "journal": [journal(0) + DIVIDER + journal(1)],
         "config": [

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "host/analysis/analysis.h"
+#include "common/tracedat/page_reader.h"
 #include "host/export/exports.h"
 #include "host/export/report.h"
 #include "host/session/settings.h"
@@ -27,6 +27,12 @@ struct IdleHost : Controller::Effects {
   void keep(const Metadata&) override {}
   void keep(const Pages&) override {}
 };
+
+File file_of(std::string_view bytes) {
+  File file(memfd_create("trace", MFD_CLOEXEC), "trace.dat");
+  file.write(bytes);
+  return file;
+}
 
 // An input holds a host's part and perhaps a guest's.
 std::vector<std::string_view> parts_of(std::string_view bytes) {
@@ -56,9 +62,26 @@ void wire_messages(std::string_view bytes) {
 }
 
 void trace_file(std::string_view bytes) {
+  const TraceFile file(file_of(bytes));
+  const TraceHeader& header = file.header();
+  for (const TraceBuffer& buffer : file.buffers()) {
+    for (const CpuExtent& extent : buffer.cpus) {
+      PageReader reader(file, buffer, extent);
+      reader.skip_while([](std::int64_t stamp) { return stamp % 2 == 0; });
+      for (std::string pages; reader.append_to(pages); pages.clear()) {
+        for_each_record(pages, buffer.layout, [&](const RawRecord& record) {
+          header.scale.to_ns(header.time_shift.to_host(extent.cpu, record.stamp));
+          header.time_shift.error(extent.cpu, record.stamp);
+        });
+      }
+    }
+  }
+  Symbols([&] { return file.read_symbols(); }).find(0xc0002004);
+}
+
+void reader(std::string_view bytes) {
   std::vector<File> files;
-  for (const std::string_view part : parts_of(bytes))
-    files.emplace_back(memfd_create("trace", MFD_CLOEXEC), "trace.dat").write(part);
+  for (const std::string_view part : parts_of(bytes)) files.push_back(file_of(part));
   const Recording recording(std::move(files));
   recording.require_one_timeline();
   const File sink = File::open("/dev/null", O_WRONLY);

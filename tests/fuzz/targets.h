@@ -8,6 +8,7 @@ namespace tsync::fuzz {
 
 void wire_messages(std::string_view bytes);
 void trace_file(std::string_view bytes);
+void reader(std::string_view bytes);  // formats, analyses and exports too, and so far slower
 void pages(std::string_view bytes);
 void journal(std::string_view bytes);
 void configuration(std::string_view bytes);
@@ -18,7 +19,7 @@ struct Target {
 };
 
 inline constexpr std::array kTargets = {Target{"wire", wire_messages}, Target{"tracedat", trace_file},
-                                        Target{"pages", pages}, Target{"journal", journal},
-                                        Target{"config", configuration}};
+                                        Target{"reader", reader},      Target{"pages", pages},
+                                        Target{"journal", journal},    Target{"config", configuration}};
 
 }  // namespace tsync::fuzz

@@ -65,17 +65,21 @@ class ControllerTest : public testing::Test, Controller::Effects {
     controller.on_message(wire::Hello{.cpu_count = 2, .online_cpus = {0, 1}}, 0);
     controller.configure("local", {}, 0);
     controller.on_message(wire::Configured{}, 0);
+    const int before = sent;
     controller.start(0);
     controller.on_message(wire::Started{}, 0);
+    ASSERT_EQ(sent, before + 1);
     ASSERT_EQ(controller.state(), State::kTracing);
   }
 
   Controller controller{*this, kTimeout};
   std::vector<wire::Probe> probes;
   int replies = 0;
+  int sent = 0;
 
  private:
   void send(const wire::Message& message) override {
+    ++sent;
     if (const auto* probe = std::get_if<wire::Probe>(&message)) probes.push_back(*probe);
   }
   std::int64_t read_trace_clock() override { return 0; }
