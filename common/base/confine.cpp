@@ -170,7 +170,8 @@ void close_all_but(const std::vector<int>& kept) {
   try {
     log::silence();
     for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
-    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT}) signal(crash, _exit);  // leaves no core file
+    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT})
+      signal(crash, _exit);  // leaves no core file
     question.descriptors.push_back(to_parent.descriptor());
     close_all_but(question.descriptors);
     const itimerval limit{.it_value = {.tv_sec = question.cpu_seconds}};
@@ -206,7 +207,7 @@ bool survives(const std::function<void()>& work) {
   if (child < 0) fail("cannot start a process: {}", errno_text());
   if (child == 0) {
     close(STDERR_FILENO);
-    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGPROF})
+    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGPROF})
       signal(crash, _exit);  // leaves no core file
     const itimerval limit{.it_value = {.tv_sec = 2}};
     setitimer(ITIMER_PROF, &limit, nullptr);

@@ -26,7 +26,7 @@ def lab_options(installed, cpp_example):
 def test_sessions(lab):
     step = lab.step("sessions")
     assert step.status == 0 and "[  PASSED  ] 4 tests" in step.out, step.out + step.err
-    assert lab.text("instances") == ""
+    assert lab.text("instances-after") == ""
 
 
 def test_only_started_sessions_leave_recordings(lab):

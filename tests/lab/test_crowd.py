@@ -38,7 +38,7 @@ def test_a_bad_guest_costs_only_its_own_trace(lab):
     assert "silent" in guests["mute"]["incomplete"]
     assert "malformed pages" in guests["liar"]["incomplete"]
     assert "--max-guest-size" in guests["hose"]["incomplete"]
-    assert lab.text("instances") == ""
+    assert lab.text("instances-after") == ""
 
 
 def test_a_missing_socket_is_one_line(lab):

@@ -15,7 +15,7 @@ def lab_options():
 
 
 def test_nothing_is_written_before_a_trigger_and_no_instance_after(lab):
-    assert lab.text("before-trigger") == lab.text("instances") == ""
+    assert lab.text("before-trigger") == lab.text("instances-after") == ""
 
 
 def test_a_stall_trips_it_and_is_in_the_save(lab):

@@ -10,7 +10,7 @@ OFFSET = 77 * SECOND + 123  # host minus guest
 
 
 def run_vcpu(host, rng, thread, vcpu, length, host_cpu, away=(0, 0), period=None):
-    """Enters and exits at random, or like clockwork. Returns host times at which the guest could have logged."""
+    """Enters and exits at random, or like clockwork. Returns host times at which the guest may log."""
     host.names[thread] = "vmm"
     instants, now = [], START
     while now < START + length:

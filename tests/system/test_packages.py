@@ -39,7 +39,7 @@ def test_the_example_builds_against_the_package(root):
     counts = inside(
         root,
         "DEBIAN_FRONTEND=noninteractive apt-get -qq install -y g++ pkg-config >&2; cd /tmp;"
-        "g++ -std=c++20 /usr/share/doc/tsync-host/examples/count_events.cpp $(pkg-config --cflags --libs tsync);"
+        "g++ -std=c++20 /usr/share/doc/tsync-host/examples/*.cpp $(pkg-config --cflags --libs tsync);"
         "./a.out /rec",
     )
     assert counts.split()[::2] == ["host", "vm1"]
@@ -53,7 +53,8 @@ def test_manual_pages_and_completion(root):
     assert b'.SH "RECORD"' in pages["host"] and rb"\-\-any\-source\-port" in pages["guest"]
     offered = inside(
         root,
-        ". /usr/share/bash-completion/completions/tsync-host; COMP_WORDS=(tsync-host record --fl); COMP_CWORD=2;"
+        ". /usr/share/bash-completion/completions/tsync-host;"
+        "COMP_WORDS=(tsync-host record --fl); COMP_CWORD=2;"
         '_tsync_host tsync-host --fl record; echo "${COMPREPLY[@]}"',
     )
     assert offered == "--flight-recorder\n"

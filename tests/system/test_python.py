@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import json
 import os
 import re
 import sys

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <random>
@@ -59,6 +60,7 @@ TEST(Histogram, QuantilesAreHighByUnderOnePercent) {
 }
 
 TEST(Confinement, TheChildCanOpenAndStartNothing) {
+  if (prctl(PR_GET_SECCOMP) < 0) GTEST_SKIP() << "there is no seccomp here, as under qemu-user";
   EXPECT_EQ(run_confined([] {
               return open("/dev/null", O_RDONLY) < 0 && socket(AF_UNIX, SOCK_STREAM, 0) < 0 &&
                              execl("/bin/true", "true", nullptr) < 0

@@ -12,7 +12,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-SOURCES = "CMakeLists.txt LICENSE README.md pyproject.toml cmake common guest host proto systemd".split()
+SOURCES = ["CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"]
+SOURCES += ["cmake", "common", "docs", "guest", "host", "proto", "systemd"]
 
 
 def _stem() -> str:

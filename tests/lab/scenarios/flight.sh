@@ -39,4 +39,4 @@ sh -c "$(mark deploy)"
 wait "$recorder"
 
 record bad-trigger --flight-recorder --trigger-event sched_switch -f 'nonesuch > 1'
-instances vm1 >instances
+instances vm1 >instances-after
