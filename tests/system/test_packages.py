@@ -60,7 +60,8 @@ def test_manual_pages_and_completion(root):
     assert offered == "--flight-recorder\n"
 
 
-def test_pip_builds_the_python_package_from_a_git_url(tmp_path):
+def test_pip_builds_the_python_package_from_a_git_url(tmp_path, monkeypatch):
+    monkeypatch.setenv("CMAKE_ARGS", "-GNinja -DTSYNC_WERROR=ON")  # as scripts/check builds, for ccache
     # A repository of its own, so that what is tested is the files as they stand.
     git = [
         "git",

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 import re
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -30,12 +31,14 @@ def _metadata() -> str:
 
 
 def _build_package() -> dict[str, bytes]:
-    with tempfile.TemporaryDirectory() as build:
+    # Beside the sources, so that ccache knows the files again wherever pip unpacked them.
+    with tempfile.TemporaryDirectory(prefix="build-", dir=".") as build:
         options = ["-DBUILD_TESTING=OFF", "-DTSYNC_PYTHON=ON", f"-DPython3_EXECUTABLE={sys.executable}"]
+        options += shlex.split(os.environ.get("CMAKE_ARGS", ""))
         if subprocess.run(["cmake", "-S", ".", "-B", build, *options]).returncode != 0:
             raise SystemExit("tsync cannot be built here; docs/install.md lists the packages that it needs")
-        jobs = str(os.cpu_count() or 1)
-        subprocess.run(["cmake", "--build", build, "--target", "tsync_python", "--parallel", jobs], check=True)
+        command = ["cmake", "--build", build, "--target", "tsync_python", "--parallel", str(os.cpu_count() or 1)]
+        subprocess.run(command, check=True, env=os.environ | {"CCACHE_BASEDIR": os.getcwd()})
         return {
             f"tsync/{path.name}": path.read_bytes() for path in sorted(Path(build, "python/tsync").iterdir())
         }
