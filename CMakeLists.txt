@@ -39,6 +39,7 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 add_link_options(LINKER:-z,relro,-z,now)
 if(TSYNC_SANITIZE)
   add_compile_options(-fsanitize=${TSYNC_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_compile_options(-fno-sanitize=vptr) # that check makes a pipe, which a confined child may not
   add_link_options(-fsanitize=${TSYNC_SANITIZE})
 endif()
 if(TSYNC_WERROR)

@@ -41,11 +41,13 @@ void AgentSession::in_background(std::function<wire::Message()> job) {
 }
 
 wire::Hello AgentSession::introduce() {
+  // Read once: it takes a kernel lock that removing an instance can hold for seconds, and this is the loop.
+  static const auto clocks = available_clocks();
   wire::Hello hello{.release = kRelease,
                     .uname = describe_machine(),
                     .cpu_count = possible_cpus().back() + 1,
                     .online_cpus = online_cpus(),
-                    .clocks = available_clocks(),
+                    .clocks = clocks,
                     .system_wide_clocks = system_wide_clocks()};
   if (x86::kPresent) hello.abilities.emplace_back(wire::kExitProbes);
   return hello;

@@ -17,3 +17,10 @@ def lab(request, tmp_path_factory, lab_options):
     return run_scenario(
         ROOT / f"tests/lab/scenarios/{name}.sh", tmp_path_factory.mktemp(name), options=lab_options
     )
+
+
+def pytest_collection_modifyitems(items):
+    """Emulation is slow, and a cold scripts/check has 40 minutes on two cores."""
+    for item in items:
+        if item.path.parent.name == "lab" and item.path.stem not in ("test_recording", "test_clocks"):
+            item.add_marker("long")

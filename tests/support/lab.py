@@ -65,7 +65,7 @@ def run_scenario(script: Path, folder: Path, *programs: object, options: Sequenc
     flags = [word for p in (BIN / "tsync-host", BIN / "tsync-guest", *programs) for word in ("-p", p)]
     flags += options
     for _ in range(2):  # the emulator crashes now and then
-        result = run(ROOT / "tests/lab/vmlab", *flags, "-t", 600, "-o", folder, script, status=None)
+        result = run(ROOT / "tests/lab/vmlab", *flags, "-t", 2400, "-o", folder, script, status=None)
         if result.returncode != CRASHED:
             return Lab(folder)
     raise RuntimeError(f"the lab crashed twice:\n{result.stdout}{result.stderr}")

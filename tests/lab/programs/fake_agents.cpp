@@ -51,7 +51,7 @@ class FakeAgent : Responder::Effects {
     const bool turned = ++ticks_ > 1;
     muted_ = turned && name_ == "mute";
     if (turned && name_ == "liar") return send(FakeGuest::page(kCpus, 0));
-    for (std::uint32_t page = 0; page < (name_ == "hose" ? 1024 : kCpus) && !muted_; ++page) {
+    for (std::uint32_t page = 0; page < (name_ == "hose" ? 256 : kCpus) && !muted_; ++page) {
       send(FakeGuest::page(page % kCpus, FakeGuest::now()));
       events_ += FakeGuest::kEventsPerPage;
     }

@@ -16,6 +16,6 @@ crowd() {
 
 crowd short "$(seq 64)" -d 2
 crowd long "$(seq 64)" -d 20
-crowd mixed 'honest mute liar hose' -d 6 --timeout 2s --max-guest-size 6M
+crowd mixed 'honest mute liar hose' -d 6 --timeout 2s --max-guest-size 1500K
 step no-socket tsync-host record -o no-socket --guest vm=unix:/run/nonesuch
 instances >instances-after
