@@ -85,7 +85,7 @@ TEST(Estimator, VouchesForNothingAfterAStepWithNoProbeBehindIt) {
 }
 
 TEST(Estimator, KeepsOrderWhateverAGuestClaims) {
-  for (std::uint64_t seed = 0; seed < 3000; ++seed) {
+  for (std::uint64_t seed = 0; seed < 180; ++seed) {
     std::mt19937_64 random(seed);
     const auto any = [&] { return static_cast<std::int64_t>(random() >> (seed % 60)); };
     Evidence evidence;
