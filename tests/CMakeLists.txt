@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 
-file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp sim/*.cpp fuzz/targets.cpp)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp sim/*.cpp)
 add_executable(tsync-tests ${unit_sources})
 target_link_libraries(tsync-tests PRIVATE tsync_api tsync_session tsync_export GTest::gtest_main)
 target_compile_definitions(tsync-tests PRIVATE TSYNC_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
@@ -19,6 +19,6 @@ add_executable(tsync-tile bench/tile.cpp)
 target_link_libraries(tsync-tile PRIVATE tsync_tracedat)
 
 if(TSYNC_SANITIZE MATCHES fuzzer)
-  add_executable(tsync-fuzz fuzz/main.cpp fuzz/targets.cpp)
+  add_executable(tsync-fuzz fuzz/targets.cpp)
   target_link_libraries(tsync-fuzz PRIVATE tsync_session tsync_export -fsanitize=fuzzer)
 endif()

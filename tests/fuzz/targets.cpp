@@ -1,10 +1,11 @@
-#include "tests/fuzz/targets.h"
-
+// What libFuzzer calls. Each target takes any bytes, and may throw Error but nothing else.
 #include <fcntl.h>
 #include <sys/mman.h>
 
 #include <filesystem>
+#include <map>
 
+#include "common/base/log.h"
 #include "common/tracedat/page_reader.h"
 #include "host/export/exports.h"
 #include "host/export/report.h"
@@ -42,8 +43,6 @@ std::vector<std::string_view> parts_of(std::string_view bytes) {
   return {bytes.substr(0, at), bytes.substr(at + kDivider.size())};
 }
 
-}  // namespace
-
 void wire_messages(std::string_view bytes) {
   IdleHost host;
   Controller controller(host, kNsPerSecond);
@@ -79,6 +78,7 @@ void trace_file(std::string_view bytes) {
   Symbols([&] { return file.read_symbols(); }).find(0xc0002004);
 }
 
+// Formats, analyses and exports too, and so far slower.
 void reader(std::string_view bytes) {
   std::vector<File> files;
   for (const std::string_view part : parts_of(bytes)) files.push_back(file_of(part));
@@ -120,4 +120,25 @@ void configuration(std::string_view bytes) {
   draft.config.guest_spec(0);
 }
 
+// scripts/fuzz names it in TSYNC_FUZZ.
+auto chosen_target() {
+  log::silence();
+  const std::map<std::string, void (*)(std::string_view)> targets = {
+      {"wire", wire_messages}, {"tracedat", trace_file}, {"reader", reader},
+      {"pages", pages},        {"journal", journal},     {"config", configuration}};
+  const char* name = getenv("TSYNC_FUZZ");
+  return targets.at(name != nullptr ? name : "");
+}
+
+}  // namespace
 }  // namespace tsync::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  static const auto run = tsync::fuzz::chosen_target();
+  try {
+    run({reinterpret_cast<const char*>(data), size});
+  } catch (const tsync::Error&) {
+    // Refusing the input is a right answer.
+  }
+  return 0;
+}

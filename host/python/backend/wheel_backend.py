@@ -37,7 +37,15 @@ def _build_package() -> dict[str, bytes]:
         options += shlex.split(os.environ.get("CMAKE_ARGS", ""))
         if subprocess.run(["cmake", "-S", ".", "-B", build, *options]).returncode != 0:
             raise SystemExit("tsync cannot be built here; docs/install.md lists the packages that it needs")
-        command = ["cmake", "--build", build, "--target", "tsync_python", "--parallel", str(os.cpu_count() or 1)]
+        command = [
+            "cmake",
+            "--build",
+            build,
+            "--target",
+            "tsync_python",
+            "--parallel",
+            str(os.cpu_count() or 1),
+        ]
         subprocess.run(command, check=True, env=os.environ | {"CCACHE_BASEDIR": os.getcwd()})
         return {
             f"tsync/{path.name}": path.read_bytes() for path in sorted(Path(build, "python/tsync").iterdir())
