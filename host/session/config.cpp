@@ -72,7 +72,11 @@ void SessionConfig::validate() const {
     triggers = triggers || !spec.trigger_events.empty() || !spec.trigger_markers.empty();
   };
   examine(host);
-  for (const GuestConfig& guest : guests) examine(guest.spec);
+  for (const GuestConfig& guest : guests) {
+    if (trim(guest.address).empty())
+      fail<UsageError>("a guest's name is empty; 'tsync-host list' shows the VMs");
+    examine(guest.spec);
+  }
   if (triggers && !flight.enabled) fail<UsageError>("a trigger needs --flight-recorder; add that");
 }
 

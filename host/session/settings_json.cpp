@@ -76,7 +76,7 @@ void apply_scalar(const Setting& setting, const nlohmann::json& value, ConfigDra
              setting.key != std::string_view("cpu_mask")) {  // which could be decimal or not
     setting.apply(draft, value.is_number_float() ? fmt::format("{:.9f}", value.get<double>()) : value.dump());
   } else {
-    fail<UsageError>("it takes a {} in quotes, not a JSON {}", setting.value, value.type_name());
+    fail<UsageError>("it takes text in quotes, not a JSON {}", value.type_name());
   }
 }
 

@@ -40,7 +40,7 @@ TEST(Config, AMalformedOneGivesAReasonAndNoHandle) {
       {R"({"events": "sched"})", "'events' belongs under"},
       {R"({"force": "yes"})", "force: it takes true or false"},
       {R"({"port": 1, "Port": 2})", "twice"},
-      {R"({"host": {"cpu_mask": 10}})", "host: cpu_mask: it takes a CPUMASK in quotes"},
+      {R"({"host": {"cpu_mask": 10}})", "host: cpu_mask: it takes text in quotes"},
       {R"({"duration": "soon"})", "duration: "},
       {std::string(100, '['), "nests deeper"},
       {std::string(kLongestConfig + 1, ' '), "longer than"},
@@ -50,6 +50,10 @@ TEST(Config, AMalformedOneGivesAReasonAndNoHandle) {
     EXPECT_EQ(created.handle, api::kNoHandle);
     EXPECT_NE(created.error.find(reason), std::string::npos) << created.error;
   }
+}
+
+TEST(Config, AGuestNeedsAName) {
+  EXPECT_THROW(config_of(R"({"guests": [{"name": " "}]})").validate(), UsageError);
 }
 
 TEST(Config, ATriggerNeedsAFlightRecorder) {
