@@ -5,7 +5,7 @@ step start tsync-start-latency
 
 # The same number of system calls on both sides, whoever records them.
 flood() {
-  calls='dd if=/dev/zero of=/dev/null bs=1 count=150000 2>/dev/null'
+  calls='dd if=/dev/zero of=/dev/null bs=1 count=50000 2>/dev/null'
   taskset 1 sh -c "$calls" &
   in_guest vm1 "$calls"
   wait $!

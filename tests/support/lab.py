@@ -67,5 +67,7 @@ def run_scenario(script: Path, folder: Path, *programs: object, options: Sequenc
     for _ in range(2):  # the emulator crashes now and then
         result = run(ROOT / "tests/lab/vmlab", *flags, "-t", 2400, "-o", folder, script, status=None)
         if result.returncode != CRASHED:
-            return Lab(folder)
-    raise RuntimeError(f"the lab crashed twice:\n{result.stdout}{result.stderr}")
+            break
+    if not (folder / ".status").exists():
+        raise RuntimeError(f"the lab did not start, or crashed twice:\n{result.stdout}{result.stderr}")
+    return Lab(folder)

@@ -42,8 +42,9 @@ def test_a_real_recording_adds_up():
     assert [sum(vcpu["ns"].values()) for vcpu in steal["vcpus"]] == [steal["span_ns"]] * 2
     assert steal["vcpus"][1]["stolen_by"][0]["comm"] == "neighbour"
     theirs = Counter(re.findall(r"kvm_exit: .*reason (\w+)", peer_report(GOLDEN / "trace.dat", "-N")))
-    ours = {e["reason"]: e["count"] for e in tsync_json("analyze", "exits", GOLDEN)["exits"]}
-    ours["cpuid"] = ours.get("cpuid", 0) + ours.pop("tsync probe", 0)
+    ours = Counter()
+    for exit in tsync_json("analyze", "exits", GOLDEN)["exits"]:
+        ours[exit["reason"].replace("tsync probe", "cpuid")] += exit["count"]
     assert ours == theirs
 
 
