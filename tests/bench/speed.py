@@ -80,7 +80,8 @@ def benchmark(source: Path, events: int, longer: bool) -> None:
                 long_seconds, long_memory = measure(command, 1)
                 rows[-1] += [f"{long_seconds / seconds:.1f}", f"{long_memory:.0f}"]
         ratio = f"{theirs / float(loading):.1f}"
-        rows.append([f"Python: table of {int(switches):,} switches", f"{float(loading):.2f}", ratio, held])
+        if int(switches) > 0:
+            rows.append([f"Python: table of {int(switches):,} switches", f"{float(loading):.2f}", ratio, held])
         headings = [f"{source.name}, {count:,} events", "Seconds", "Times faster", "Peak MiB"]
         print_table(headings + ["Time ratio at 10 times the events", "Peak MiB there"] * longer, rows)
 
