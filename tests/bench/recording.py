@@ -4,6 +4,7 @@ import argparse
 import re
 import statistics
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from tests.bench.peer import run_beside_peer
@@ -15,7 +16,9 @@ from tests.support.programs import BIN, peer_report
 def kept_and_lost(file: Path) -> tuple[int, int]:
     """The flood's events in the file, and those that the kernel says it dropped."""
     report = peer_report(file, "-N")
-    return len(re.findall(r" dd-\d+ ", report)), sum(map(int, re.findall(r"\[(\d+) EVENTS DROPPED", report)))
+    # By pid, since trace-cmd does not always keep a guest task's name.
+    [(_, kept)] = Counter(re.findall(r"-(\d+) +\[\d+\] ", report)).most_common(1)
+    return kept, sum(map(int, re.findall(r"\[(\d+) EVENTS DROPPED", report)))
 
 
 def flood(lab: Lab) -> None:
@@ -37,6 +40,8 @@ def flood(lab: Lab) -> None:
 
 
 def start(lab: Lab) -> None:
+    if lab.step("start").status != 0:
+        raise SystemExit(lab.step("start").err)
     pairs = [[int(word) for word in line.split()] for line in lab.step("start").out.splitlines()]
     ours, bare = (statistics.median(column) / 1e6 for column in zip(*pairs, strict=True))
     row = [f"median of {len(pairs)}", f"{ours:.2f} ms", f"{bare:.2f} ms", f"{ours / bare:.1f}"]

@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 # The lab's half of recording.py. It follows peer.sh.
-in_guest vm1 'tsync-start-latency echo >/dev/null 2>&1 &'
+in_guest vm1 'tsync-start-latency echo >/dev/null 2>&1 & sleep 3'
 step start tsync-start-latency
 
 # The same number of system calls on both sides, whoever records them.
