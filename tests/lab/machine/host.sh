@@ -33,8 +33,6 @@ in_guest() {
   await_guest "$1"
 }
 
-
-
 guest_pid() { cat "/run/$1.pid"; }
 
 kill_guest() {
