@@ -163,6 +163,11 @@ void close_all_but(const std::vector<int>& kept) {
   }
 }
 
+// Leaves no core file.
+void exit_on_crash() {
+  for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT}) signal(crash, _exit);
+}
+
 // A status byte, a length, and the result or the error's text.
 [[noreturn]] void answer(const std::function<std::string()>& work, Question question, const File& to_parent) {
   int status = 0;
@@ -170,8 +175,7 @@ void close_all_but(const std::vector<int>& kept) {
   try {
     log::silence();
     for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
-    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT})
-      signal(crash, _exit);  // leaves no core file
+    exit_on_crash();
     question.descriptors.push_back(to_parent.descriptor());
     close_all_but(question.descriptors);
     const itimerval limit{.it_value = {.tv_sec = question.cpu_seconds}};
@@ -207,8 +211,8 @@ bool survives(const std::function<void()>& work) {
   if (child < 0) fail("cannot start a process: {}", errno_text());
   if (child == 0) {
     close(STDERR_FILENO);
-    for (const int crash : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGPROF})
-      signal(crash, _exit);  // leaves no core file
+    exit_on_crash();
+    signal(SIGPROF, _exit);
     const itimerval limit{.it_value = {.tv_sec = 2}};
     setitimer(ITIMER_PROF, &limit, nullptr);
     try {
