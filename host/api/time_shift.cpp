@@ -1,6 +1,6 @@
 #include "tsync/time_shift.h"
 
-#include "common/clock/time_shift.h"
+#include "host/api/public_samples.h"
 
 namespace tsync::api {
 
@@ -23,10 +23,7 @@ std::uint32_t TimeShift::flags() const { return data_->shift.flags(); }
 std::size_t TimeShift::vcpu_count() const { return data_->shift.vcpu_count(); }
 
 std::vector<SyncSample> TimeShift::samples(std::size_t vcpu) const {
-  std::vector<SyncSample> all;
-  for (const auto& s : data_->shift.samples(vcpu))
-    all.push_back({s.time, s.offset, s.scaling, s.fraction, s.error});
-  return all;
+  return public_samples(data_->shift, vcpu);
 }
 
 std::int64_t TimeShift::ToHost(std::size_t vcpu, std::int64_t guest_time) const {

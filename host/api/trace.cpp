@@ -2,6 +2,7 @@
 
 #include "common/base/confine.h"
 #include "host/analysis/analysis.h"
+#include "host/api/public_samples.h"
 #include "host/api/trace_data.h"
 #include "host/timeline/vcpu_threads.h"
 
@@ -58,10 +59,7 @@ TimeShift Trace::ShiftOf(std::string_view machine) const {
   if (found == all.end()) fail<Error>("the trace has no machine called '{}'; machines() lists them", machine);
   const tsync::TimeShift& shift = (*found)->header().time_shift;
   std::vector<std::vector<SyncSample>> vcpus(shift.vcpu_count());
-  for (std::size_t vcpu = 0; vcpu < vcpus.size(); ++vcpu) {
-    for (const auto& s : shift.samples(vcpu))
-      vcpus[vcpu].push_back({s.time, s.offset, s.scaling, s.fraction, s.error});
-  }
+  for (std::size_t vcpu = 0; vcpu < vcpus.size(); ++vcpu) vcpus[vcpu] = public_samples(shift, vcpu);
   return {vcpus, shift.flags()};
 }
 
