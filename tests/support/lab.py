@@ -68,6 +68,6 @@ def run_scenario(script: Path, folder: Path, *programs: object, options: Sequenc
         result = run(ROOT / "tests/lab/vmlab", *flags, "-t", 2400, "-o", folder, script, status=None)
         if result.returncode != CRASHED:
             break
-    if not (folder / ".status").exists():
+    if result.returncode == CRASHED or not (folder / ".status").exists():
         raise RuntimeError(f"the lab did not start, or crashed twice:\n{result.stdout}{result.stderr}")
     return Lab(folder)
