@@ -20,6 +20,26 @@ TEST(Api, TimeShiftInterpolatesAndExtrapolates) {
   EXPECT_FALSE(shift.ErrorAt(0, 1500));
 }
 
+// The numbers are trace-cmd's, from `dump --options`, `report --raw-ts` and `report -t`.
+TEST(Api, ATraceGivesEachMachinesShift) {
+  const Trace trace({TSYNC_GOLDEN "/version1"});
+  const TimeShift shift = trace.ShiftOf("vm1");
+  ASSERT_EQ(shift.vcpu_count(), 2);
+  ASSERT_EQ(shift.samples(0).size(), 7);
+  EXPECT_EQ(shift.samples(0)[0].time, 33455007519);
+  EXPECT_EQ(shift.samples(0)[0].offset, 16329315370);
+
+  constexpr std::int64_t kFirstStamp = 33546772588;
+  constexpr double kNsPerCycle = 878166647.0 / (1U << 31);
+  EXPECT_NEAR(static_cast<double>(shift.ToHost(1, kFirstStamp)) * kNsPerCycle, 20395739614.0, 1);
+  const std::int64_t stated_ns = trace.Columns({.machines = {"vm1"}}).at(1).values.at(0);
+  EXPECT_NEAR(static_cast<double>(shift.ErrorAt(1, kFirstStamp).value_or(0)) * kNsPerCycle,
+              static_cast<double>(stated_ns), 2);
+
+  EXPECT_EQ(trace.ShiftOf("host").ToHost(0, kFirstStamp), kFirstStamp);
+  EXPECT_THROW(trace.ShiftOf("vm2"), Error);
+}
+
 TEST(Api, ThreadsShareATrace) {
   const Trace trace({TSYNC_GOLDEN "/version1"});
   std::array<std::size_t, 3> counts{};
