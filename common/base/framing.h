@@ -17,19 +17,25 @@ struct Header {
   std::uint16_t kind;
 };
 
+inline void require_within_limit(std::size_t length) {
+  if (length > kMaxPayload) fail("a message of {} bytes is past the limit of {}", length, kMaxPayload);
+}
+
 inline Header parse_header(const char* bytes) {
   const Header header{load<std::uint32_t>(bytes), load<std::uint16_t>(bytes + 4)};
-  if (header.length > kMaxPayload)
-    fail("a message of {} bytes is past the limit of {}", header.length, kMaxPayload);
+  require_within_limit(header.length);
   return header;
+}
+
+inline std::string header_for(std::uint16_t kind, std::size_t length) {
+  require_within_limit(length);
+  return ByteWriter().put<std::uint32_t>(length).put<std::uint16_t>(kind).str();
 }
 
 template <class T>
 std::string frame(const T& message) {
   const std::string payload = codec::encode(message);
-  if (payload.size() > kMaxPayload)
-    fail("a message of {} bytes is past the limit of {}", payload.size(), kMaxPayload);
-  return ByteWriter().put<std::uint32_t>(payload.size()).put<std::uint16_t>(T::kKind).str() + payload;
+  return header_for(T::kKind, payload.size()) + payload;
 }
 
 // None for a kind that a later release added.

@@ -16,4 +16,7 @@ int next_signal(const File& signals);
 // Recording takes several descriptors for each CPU.
 void raise_descriptor_limit();
 
+// Blocks of pages are freed and taken all the time. Returning each to the kernel costs a fifth of a run.
+void keep_freed_memory();
+
 }  // namespace tsync

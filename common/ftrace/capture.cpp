@@ -24,6 +24,7 @@ Capture::Capture(TraceSpec spec, const std::string& clock, CaptureSink sink)
       events_(apply(spec_, instance_)),
       tripwires_(spec_, events_, instance_),
       ring_(instance_),
+      message_(kMessageBytes),
       gap_before_(ring_.cpu_count()),
       stop_signal_(eventfd(0, EFD_CLOEXEC), "eventfd") {
   if (!stop_signal_) fail("cannot make an eventfd: {}", errno_text());
@@ -92,15 +93,14 @@ void Capture::describe_ending() {
   if (spec_.user_stacks) describe_process_maps(spec_.pids, sink_.metadata);
 }
 
+// True if there may be more.
 bool Capture::forward(std::uint32_t cpu, bool stop_when_caught_up) {
-  Pages pages{cpu, {}};
-  pages.data.reserve(kMessageBytes);
-  const bool more = ring_.read(cpu, pages.data, kMessageBytes, stop_when_caught_up);
-  if (pages.data.empty()) return more;
-  if (gap_before_[cpu]) mark_loss(pages.data.data(), layout());
+  const std::size_t size = ring_.read(cpu, message_, stop_when_caught_up);
+  if (size == 0) return false;
+  if (gap_before_[cpu]) mark_loss(message_.data(), layout());
   gap_before_[cpu] = false;
-  sink_.pages(std::move(pages));
-  return more;
+  sink_.pages(cpu, {message_.data(), size});
+  return size == message_.size();
 }
 
 void Capture::forward_all() {

@@ -15,7 +15,7 @@ namespace tsync {
 // kernel's buffers fill, and what they drop is marked in later pages.
 struct CaptureSink {
   MetadataSink metadata;
-  std::function<void(Pages)> pages;
+  std::function<void(std::uint32_t cpu, std::string_view pages)> pages;
   std::function<void(std::string cause)> triggered;  // at most once between flushes
 };
 
@@ -53,6 +53,7 @@ class Capture {
   EnabledEvents events_;
   Tripwires tripwires_;
   RingReader ring_;
+  std::vector<char> message_;
   TaskNameTracker task_names_;
   OfflineCpus offline_;
   std::vector<bool> gap_before_;  // by CPU: its next page follows a time with tracing off

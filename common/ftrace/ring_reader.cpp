@@ -14,24 +14,19 @@ RingReader::RingReader(const Instance& instance) : layout_(instance.layout()) {
   }
 }
 
-bool RingReader::read(std::uint32_t cpu, std::string& pages, std::size_t max_bytes,
-                      bool stop_when_caught_up) const {
-  for (std::size_t taken = 0; taken < max_bytes; taken += layout_.size) {
-    const std::size_t at = pages.size();
-    pages.resize(at + layout_.size);
+std::size_t RingReader::read(std::uint32_t cpu, std::span<char> room, bool stop_when_caught_up) const {
+  std::size_t taken = 0;
+  while (taken + layout_.size <= room.size()) {
+    char* page = room.data() + taken;
     // A CPU that has never been online has no buffer, and gives an error as an empty one does.
-    if (TEMP_FAILURE_RETRY(::read(descriptor(cpu), pages.data() + at, layout_.size)) <= 0) {
-      pages.resize(at);
-      return false;
-    }
+    if (TEMP_FAILURE_RETRY(::read(descriptor(cpu), page, layout_.size)) <= 0) break;
+    taken += layout_.size;
     // Reading causes events of its own, and chasing those would yield a page for each. The first
     // page does not count: it may be the rest of one that was read in part.
-    if (stop_when_caught_up && taken > 0 &&
-        PageCursor(pages.data() + at, layout_).bytes_left() < layout_.size / 2) {
-      return false;
-    }
+    if (stop_when_caught_up && page != room.data() && PageCursor(page, layout_).bytes_left() < layout_.size / 2)
+      break;
   }
-  return true;
+  return taken;
 }
 
 }  // namespace tsync

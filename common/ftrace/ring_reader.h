@@ -1,6 +1,7 @@
 #pragma once
 
-#include <string>
+#include <memory>
+#include <span>
 #include <vector>
 
 #include "common/ftrace/instance.h"
@@ -16,20 +17,19 @@ class RingReader {
   std::uint32_t cpu_count() const { return static_cast<std::uint32_t>(cpus_.size()); }
   int descriptor(std::uint32_t cpu) const { return cpus_[cpu].descriptor(); }
 
-  // Appends pages until the buffer is empty or, with `stop_when_caught_up`, nearly so.
-  // True if it stopped at `max_bytes` instead.
-  bool read(std::uint32_t cpu, std::string& pages, std::size_t max_bytes,
-            bool stop_when_caught_up = false) const;
+  // Puts pages in `room` until that is full, or the kernel's buffer is empty or, with
+  // `stop_when_caught_up`, nearly so. Returns their size.
+  std::size_t read(std::uint32_t cpu, std::span<char> room, bool stop_when_caught_up = false) const;
 
   // Empties one CPU's buffer into `visit(RawRecord)`. True if the kernel dropped events.
   template <class Visit>
   bool drain(std::uint32_t cpu, Visit visit) const {
     constexpr std::size_t kMaxBytes = 4 << 20;
-    std::string pages;
-    read(cpu, pages, kMaxBytes);
+    const auto page = std::make_unique_for_overwrite<char[]>(layout_.size);
     bool lost = false;
-    for (std::size_t at = 0; at < pages.size(); at += layout_.size) {
-      PageCursor cursor(pages.data() + at, layout_);
+    for (std::size_t taken = 0; taken < kMaxBytes && read(cpu, {page.get(), layout_.size}) > 0;
+         taken += layout_.size) {
+      PageCursor cursor(page.get(), layout_);
       lost = lost || cursor.lost() != 0;
       for (RawRecord record; cursor.next(record);) visit(record);
     }

@@ -92,6 +92,9 @@ struct Pages {
   }
 };
 
+// What stands before the data in a frame of Pages. With it, the bulk of a trace is framed without a copy.
+std::string pages_frame_head(std::uint32_t cpu, std::size_t data_size);
+
 // One instant on three of a machine's clocks.
 struct Anchor {
   std::int64_t trace = 0;  // raw

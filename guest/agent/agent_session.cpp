@@ -58,12 +58,11 @@ void AgentSession::begin_configure(const wire::Configure& configure) {
   buffers_ = budget_.take(configure.spec.buffer_kb, online_cpus().size());
   in_background([this, configure]() -> wire::Message {
     if (!contains(available_clocks(), configure.clock)) fail("this kernel has no such trace clock");
-    const auto triggered = [this](std::string cause) {
-      link_->send_from_worker(wire::Triggered{std::move(cause)});
-    };
-    const auto forward = [this](auto piece) { link_->send_from_worker(std::move(piece)); };
-    capture_ =
-        std::make_unique<Capture>(configure.spec, configure.clock, CaptureSink{forward, forward, triggered});
+    const CaptureSink sink{
+        [this](Metadata piece) { link_->send_from_worker(std::move(piece)); },
+        [this](std::uint32_t cpu, std::string_view pages) { link_->send_pages_from_worker(cpu, pages); },
+        [this](std::string cause) { link_->send_from_worker(wire::Triggered{std::move(cause)}); }};
+    capture_ = std::make_unique<Capture>(configure.spec, configure.clock, sink);
     clock_ = std::make_unique<TraceClock>(configure.clock);
     prober_ = std::make_unique<Prober>(*clock_, [this](wire::ProbeReply reply) { report(std::move(reply)); });
     log::info("set up to trace for the host");

@@ -35,6 +35,7 @@ void serve(std::uint32_t port, const Admission& admission) {
   File listener = systemd::inherited_listener();
   const File signals = catch_signals({SIGINT, SIGTERM, SIGHUP});
   raise_descriptor_limit();
+  keep_freed_memory();
   avoid_isolated_cpus();
   clean_up();
   if (!listener) listener = vsock::listen(port);

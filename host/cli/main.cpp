@@ -1,8 +1,7 @@
-#include <malloc.h>
-
 #include <CLI/CLI.hpp>
 
 #include "common/base/log.h"
+#include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "host/cli/commands.h"
@@ -219,9 +218,7 @@ class CommandLine {
 }  // namespace tsync
 
 int main(int argc, char** argv) {
-  // Readers free and take blocks of pages all the time; returning those to the kernel costs a fifth of a run.
-  mallopt(M_MMAP_THRESHOLD, 4 << 20);
-  mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  tsync::keep_freed_memory();
   tsync::log::init("tsync-host", false);
   try {
     return tsync::CommandLine().run({argv + 1, argv + argc});

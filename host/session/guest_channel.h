@@ -45,7 +45,9 @@ class GuestChannel : private Controller::Effects {
     listener_->probed(reply, round_trip);
   }
   void keep(const Metadata& metadata) override { journal_->append(metadata); }
-  void keep(const Pages& pages) override { journal_->append(pages, controller_.layout()); }
+  void keep(const Pages& pages) override {
+    journal_->append_pages(pages.cpu, pages.data, controller_.layout());
+  }
 
   void connected(EventLoop& loop, File socket, const std::string& problem);
   void report();

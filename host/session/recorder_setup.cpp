@@ -93,7 +93,9 @@ void Recorder::set_up_host() {
   remove_stale_instances();
   const CaptureSink sink{
       [this](const Metadata& piece) { host_journal->append(piece); },
-      [this](const Pages& pages) { host_journal->append(pages, host_record.layout); },
+      [this](std::uint32_t cpu, std::string_view pages) {
+        host_journal->append_pages(cpu, pages, host_record.layout);
+      },
       [this](const std::string& cause) { loop_.post([this, cause] { save(cause + " on the host"); }); }};
   tracing.capture = std::make_unique<Capture>(config_.host_spec(), choice_.kernel, sink);
   tracing.clock = std::make_unique<TraceClock>(choice_.kernel);

@@ -15,7 +15,6 @@ class Backlog {
   void add(const Metadata& piece);
   void add(const VcpuEvidence& more);
   void add(const MachineRecord& record) { record_ = record; }
-  void add(const Pages&) {}
 
   // The frames that a new journal starts with.
   void replay(const std::function<void(const std::string&)>& write) const;

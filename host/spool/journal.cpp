@@ -47,12 +47,13 @@ void JournalWriter::write(std::string_view frame) {
   }
 }
 
-void JournalWriter::append(const Pages& pages, const PageLayout& layout) {
-  const std::string frame = framing::frame(pages);
+void JournalWriter::append_pages(std::uint32_t cpu, std::string_view pages, const PageLayout& layout) {
+  const std::string head = pages_frame_head(cpu, pages.size());
   const std::lock_guard lock(mutex_);
   if (!failure_.empty()) return;
-  write(frame);
-  tally_.add(pages.data, layout);
+  write(head);
+  write(pages);
+  tally_.add(pages, layout);
 }
 
 std::uint64_t JournalWriter::bytes() const {

@@ -31,7 +31,7 @@ class JournalWriter {
     if (backlog_) backlog_->add(entry);
     write(frame);
   }
-  void append(const Pages& pages, const PageLayout& layout);
+  void append_pages(std::uint32_t cpu, std::string_view pages, const PageLayout& layout);
 
   // Of the file that is open.
   std::uint64_t bytes() const;

@@ -145,6 +145,11 @@ class SocketLink : public Link {
   void send_from_worker(const wire::Message& message) override {
     connection_->send_from_worker(wire::encode(message));
   }
+  void send_pages_from_worker(std::uint32_t cpu, std::string_view pages) override {
+    std::string frame = pages_frame_head(cpu, pages.size());
+    frame += pages;
+    connection_->send_from_worker(std::move(frame));
+  }
   void release_workers() override { connection_->release_workers(); }
 
  private:

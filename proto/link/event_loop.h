@@ -23,6 +23,7 @@ class Link {
   virtual void send(const wire::Message& message) = 0;
   // For other threads than the loop's. Waits while much is unsent, and keeps its order with their post()s.
   virtual void send_from_worker(const wire::Message& message) = 0;
+  virtual void send_pages_from_worker(std::uint32_t cpu, std::string_view pages) = 0;
   // Makes send_from_worker drop its messages from now on, instead of waiting.
   virtual void release_workers() = 0;
 };

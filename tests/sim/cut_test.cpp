@@ -19,7 +19,7 @@ class CutSession {
       : left_(messages), host_journal_(folder, 0), journal_(folder, 1) {
     for (const Metadata& piece : FakeGuest::metadata()) host_journal_.append(piece);
     host_journal_.append(record("host", false));
-    host_journal_.append(FakeGuest::page(0, now_), {});
+    host_journal_.append_pages(0, FakeGuest::page(0, now_).data, {});
     journal_.append(record("vm1", false));
 
     controller.greet(now_);
@@ -55,7 +55,7 @@ class CutSession {
     }
     void keep(const Metadata& metadata) override { session.journal_.append(metadata); }
     void keep(const Pages& pages) override {
-      session.journal_.append(pages, {});
+      session.journal_.append_pages(pages.cpu, pages.data, {});
       session.events_received += FakeGuest::kEventsPerPage;
     }
     CutSession& session;

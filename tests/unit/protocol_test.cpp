@@ -19,6 +19,16 @@ TEST(Wire, VersionOneEncodingIsFixed) {
             std::string("\x07\0\0\0\x07\0\x08\x01\x10\x80\x01\x18\x0c", 13));
 }
 
+TEST(Wire, PagesFramedInPlaceAreTheSameBytes) {
+  for (const std::uint32_t cpu : {0, 127, 128}) {
+    for (const std::size_t size : {0, 4096, 16384, 256 << 10}) {
+      const std::string data(size, 'p');
+      EXPECT_TRUE(pages_frame_head(cpu, size) + data == wire::encode(Pages{cpu, data})) << cpu << " " << size;
+    }
+  }
+  EXPECT_THROW(pages_frame_head(0, framing::kMaxPayload), Error);
+}
+
 TEST(Wire, DecodesAcrossAnySplitAndSkipsWhatItDoesNotKnow) {
   const std::string later_kind("\x02\0\0\0\xff\x7f??", 8);
   const std::string later_field("\x06\0\0\0\x02\0\x0a\x01x\xf8\x01\x05", 12);
