@@ -64,11 +64,13 @@ void check_host(Checklist& checklist) {
   });
   if (!checklist.check("host", "tracefs", Need::kRequired, require_tracefs)) return;
   checklist.check("host", "KVM events", Need::kRequired, [] {
-    if (kvm_format("kvm_entry").empty()) fail("the kernel has none; run: modprobe kvm_intel, or kvm_amd");
+    if (kvm_format("kvm_entry").empty())
+      fail("the kernel has none; {}",
+           x86::kPresent ? "run: modprobe kvm_intel, or kvm_amd" : "it needs CONFIG_KVM");
     return "kvm_entry and kvm_exit";
   });
   checklist.check("host", "exit probes", Need::kOptional, [] {
-    if (kvm_format("kvm_cpuid").find(" index;") == std::string::npos)
+    if (!x86::kPresent || kvm_format("kvm_cpuid").find(" index;") == std::string::npos)
       fail("they take x86 and Linux 5.7; vsock probes are used instead");
     return "kvm_cpuid shows them";
   });
@@ -94,6 +96,7 @@ void check_guest(Checklist& checklist, const GuestAddress& guest, const AgentAns
     return join(threads, " ");
   });
   checklist.check(guest.name, "KVM's offset", Need::kOptional, [&] {
+    if (!x86::kPresent) fail("KVM shows it only on x86; probes are used instead");
     const auto folders = VmDirectory().kvm_folders(guest.vm.pid, guest.vm.vcpu_threads);
     if (folders.empty() || !read_kvm_clock(folders[0]))
       fail("not readable, so probes are used; run: mount -t debugfs nodev /sys/kernel/debug");
