@@ -8,7 +8,7 @@ import pytest
 from tests.support.programs import DEBIAN_TRACE_CMD, events_in, peer_report, tsync, tsync_json
 
 GUEST_LOST = ["agent-killed", "long-pause", "restored", "rebooted", "migrated", "guest-killed"]
-CLEAN = ["TERM", "HUP", "cpu-offline"]
+CLEAN = ["TERM", "HUP", "cpu-offline", "host-cpu-offline"]
 
 
 @pytest.mark.parametrize("name", [*GUEST_LOST, *CLEAN, "recorder-killed", "disk-full"])
@@ -56,6 +56,7 @@ def test_recover_finishes_what_a_killed_recorder_left(lab):
 
 def test_an_offline_cpu_is_shown(lab):
     assert re.search(r"vm1: CPU 1 was offline", lab.step("cpu-offline").out)
+    assert re.search(r"host: CPU 2 was offline", lab.step("host-cpu-offline").out)
 
 
 def test_one_guests_end_is_not_anothers(lab):

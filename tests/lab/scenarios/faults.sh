@@ -60,6 +60,15 @@ interrupt
 in_guest vm1 'echo 1 >/sys/devices/system/cpu/cpu1/online'
 note_instances vm1
 
+name=host-cpu-offline
+in_background record $name
+echo 0 >/sys/devices/system/cpu/cpu2/online
+sleep 1.5
+witness
+interrupt
+echo 1 >/sys/devices/system/cpu/cpu2/online
+note_instances vm1
+
 in_guest vm1 'spawn flood 1 syscalls'
 name=capped
 in_background record $name -e raw_syscalls -m 14M
