@@ -36,6 +36,7 @@ void raise_descriptor_limit() {
 void keep_freed_memory() {
   mallopt(M_MMAP_THRESHOLD, 4 << 20);
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
+  mallopt(M_ARENA_MAX, 1);  // or each thread keeps a heap of its own that the others cannot reuse
 }
 
 }  // namespace tsync

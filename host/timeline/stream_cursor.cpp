@@ -36,7 +36,7 @@ std::shared_ptr<const Block> StreamCursor::unpack() {
   for (bool more = true; more && block->entries.empty();) {
     block->bytes.clear();
     more = reader_.append_to(block->bytes);
-    if (more) block->bytes.reserve(block_bytes_ + block->bytes.size());
+    if (more && block->bytes.size() < block_bytes_) block->bytes.reserve(block_bytes_ + block->bytes.size());
     while (more && block->bytes.size() < block_bytes_) more = reader_.append_to(block->bytes);
     const std::size_t pages_end = block->bytes.size();
     for (std::size_t page = 0; page < pages_end; page += stream_.buffer->layout.size) index_page(*block, page);
