@@ -40,9 +40,15 @@ Literal encoded_name(const std::string& name) {
 // A generic field holds one number or one string, so a list becomes a string.
 class GenericValue {
  public:
-  explicit GenericValue(Writer& field) : field_(field) {}
+  GenericValue(Writer& generic, const Literal& name, TextBuffer& out)
+      : generic_(generic), name_(name), out_(out) {}
 
-  void number(std::int64_t value) { list_ ? text(std::to_string(value)) : field_.add_int64(kSigned, value); }
+  void number(std::int64_t value) {
+    if (list_) return text(std::to_string(value));
+    Writer field(generic_, kField, name_.size() + 1 + protozero::length_of_varint(value));
+    name_.write(out_);
+    field.add_int64(kSigned, value);
+  }
 
   // Perfetto would show an address as a negative number.
   void number(std::uint64_t value) {
@@ -53,18 +59,29 @@ class GenericValue {
   }
 
   void text(std::string_view value) {
-    if (!list_) return add_text(field_, kString, value);
+    if (!list_) return write(value);
     list_->append(list_->empty() ? "" : ", ").append(value);
   }
 
   void null() { text(""); }
   void begin_list() { list_.emplace(); }
-  void end_list() { add_text(field_, kString, *list_); }
+  void end_list() { write(*list_); }
 
  private:
-  enum : std::uint32_t { kString = 3, kSigned = 4 };
+  enum : std::uint32_t { kField = 2, kString = 3, kSigned = 4 };
 
-  Writer& field_;
+  void write(std::string_view value) { is_plain(value) ? write_plain(value) : write_plain(printable(value)); }
+
+  // A message whose size is given need not be moved once it is complete.
+  void write_plain(std::string_view value) {
+    Writer field(generic_, kField, name_.size() + 1 + protozero::length_of_varint(value.size()) + value.size());
+    name_.write(out_);
+    field.add_string(kString, value.data(), value.size());
+  }
+
+  Writer& generic_;
+  const Literal& name_;
+  TextBuffer& out_;
   std::optional<std::string> list_;
 };
 
@@ -98,7 +115,9 @@ EventLayout::EventLayout(const Event& sample) : values_(sample), name_(encoded_n
   graph_function_ = format.field("func");
 }
 
-void EventLayout::write(const Event& event, const Context& context, Writer& bundle, TextBuffer& out) const {
+// Flattened, so that the tags become constants.
+[[gnu::flatten]] void EventLayout::write(const Event& event, const Context& context, Writer& bundle,
+                                         TextBuffer& out) const {
   enum : std::uint32_t { kEvent = 2, kEventTime = 1, kEventPid = 2, kPrintText = 2 };
   Writer message(bundle, kEvent);
   message.add_int64(kEventTime, event.ts);
@@ -119,13 +138,10 @@ void EventLayout::write(const Event& event, const Context& context, Writer& bund
 
 void EventLayout::write_generic(const Event& event, const EventText& texts, Writer& message,
                                 TextBuffer& out) const {
-  constexpr std::uint32_t kField = 2;
   Writer generic(message, kGeneric);
   name_.write(out);
   for (std::size_t i = 0; i < field_names_.size(); ++i) {
-    Writer field(generic, kField);
-    field_names_[i].write(out);
-    GenericValue value(field);
+    GenericValue value(generic, field_names_[i], out);
     values_.read(i, event, texts, value);
   }
 }

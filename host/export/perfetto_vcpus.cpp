@@ -20,7 +20,7 @@ class VcpuTracks : public EventObserver {
     reset_interning(out_, kOrigin);
   }
 
-  void on_span(const Vcpu& vcpu, const StateSpan& span) override {
+  [[gnu::flatten]] void on_span(const Vcpu& vcpu, const StateSpan& span) override {
     Lane& lane = grown_to(lanes_, vcpu.index);
     if (lane.track == 0)
       lane.track = add_track(vcpu.name(), vcpu.guest, static_cast<std::int32_t>(vcpu.number));

@@ -128,6 +128,7 @@ class Literal {
   explicit Literal(std::string_view text) : padded_(text), size_(text.size()) {
     padded_.resize(size_ + TextBuffer::kOverrun);
   }
+  std::size_t size() const { return size_; }
   void write(TextBuffer& out) const { out.put_overrunning(padded_.data(), size_); }
 
  private:
