@@ -9,7 +9,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("TSYNC_BUILD", ROOT / "build")) / "bin"
-EMULATOR = os.environ.get("TSYNC_EMULATOR", "").split()
+HOST_COMMAND = [*os.environ.get("TSYNC_EMULATOR", "").split(), str(BIN / "tsync-host")]
 PEER = ROOT / "tests/tools/peer-trace-cmd"
 DEBIAN_TRACE_CMD = Path("/usr/bin/trace-cmd")
 GOLDEN = ROOT / "tests/golden/version1"
@@ -31,7 +31,7 @@ def as_root(*command: object) -> subprocess.CompletedProcess[str]:
 
 
 def tsync(*arguments: object, status: int | None = 0, **options: Any) -> subprocess.CompletedProcess[str]:
-    return run(*EMULATOR, BIN / "tsync-host", *arguments, status=status, **options)
+    return run(*HOST_COMMAND, *arguments, status=status, **options)
 
 
 def tsync_json(*arguments: object, status: int | None = 0) -> Any:

@@ -9,8 +9,8 @@ import subprocess
 import pytest
 
 from tests.support.programs import (
-    BIN,
     GOLDEN,
+    HOST_COMMAND,
     event_texts,
     events_in,
     peer_report,
@@ -205,13 +205,13 @@ def test_a_traces_text_cannot_drive_the_terminal_or_forge_a_line(tmp_path):
 
 
 def test_head_ends_it_quietly():
-    result = run("bash", "-o", "pipefail", "-c", '"$0" report "$1" | head -1', BIN / "tsync-host", GOLDEN)
+    result = run("bash", "-o", "pipefail", "-c", '"$@" | head -1', "bash", *HOST_COMMAND, "report", GOLDEN)
     assert (len(result.stdout.splitlines()), result.stderr) == (1, "")
 
 
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
-        result = subprocess.run([BIN / "tsync-host", "report", GOLDEN], stdout=full, stderr=subprocess.PIPE)
+        result = subprocess.run([*HOST_COMMAND, "report", GOLDEN], stdout=full, stderr=subprocess.PIPE)
     assert result.returncode == 1 and b"No space left" in result.stderr
 
 
