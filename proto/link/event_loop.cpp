@@ -22,6 +22,7 @@ using boost::system::error_code;
 
 constexpr std::size_t kWorkerBacklog = 1 << 20;
 constexpr std::size_t kMaxBacklog = 64 << 20;  // a peer that reads nothing must not fill our memory
+constexpr std::chrono::milliseconds kRetryDelay{20};
 
 // Outlives its Link for as long as Asio holds a handler.
 class Connection : public std::enable_shared_from_this<Connection> {
@@ -29,6 +30,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Connection(asio::io_context& io, File socket, Link::Handlers handlers)
       : io_(io),
         socket_(io, asio::generic::stream_protocol(AF_VSOCK, 0), socket.release()),
+        retry_(io),
         handlers_(std::move(handlers)) {}
 
   void read() {
@@ -102,7 +104,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void write() {
     const auto rest = asio::buffer(output_.front()) + written_;
     socket_.async_write_some(rest, [self = shared_from_this()](error_code error, std::size_t size) {
-      if (error) return;  // the read fails too, after it has delivered what the peer sent last
+      if (error) return self->write_later();
       self->account(-size);
       self->written_ += size;
       if (self->written_ == self->output_.front().size()) {
@@ -110,6 +112,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
         self->written_ = 0;
       }
       if (!self->output_.empty() && !self->closed_) self->write();
+    });
+  }
+
+  // Linux 7.2 fails a send to a paused VM with EHOSTUNREACH, and the connection lives on. If it is dead, the
+  // read says so, after it has delivered what the peer sent last.
+  void write_later() {
+    if (closed_) return;
+    retry_.expires_after(kRetryDelay);
+    retry_.async_wait([self = shared_from_this()](error_code) {
+      // After a failed write Asio waits for the socket's state to change; this makes it look now.
+      self->socket_.async_wait(asio::socket_base::wait_write, [self](error_code) { self->write(); });
     });
   }
 
@@ -121,6 +134,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   asio::io_context& io_;
   asio::generic::stream_protocol::socket socket_;
+  asio::steady_timer retry_;
   Link::Handlers handlers_;
   std::array<char, 128 << 10> input_;
   wire::Decoder decoder_;

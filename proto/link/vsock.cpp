@@ -36,7 +36,7 @@ int with_address(int (*call)(int, const sockaddr*, socklen_t), const File& socke
     fail("no VM here has a vsock device with CID {0}; start it with -device vhost-vsock-pci,guest-cid={0}",
          cid);
   }
-  if (error == ETIMEDOUT) {
+  if (error == ETIMEDOUT || error == EHOSTUNREACH) {
     fail("CID {} does not answer; resume the VM if it is paused, or load vmw_vsock_virtio_transport in it",
          cid);
   }

@@ -68,5 +68,9 @@ def test_a_guests_marker_is_inside_its_vcpus_run(lab):
 
 
 def test_another_tracers_top_buffer_is_left_alone(lab):
-    assert lab.step("top-in-use").status == 1 and "set_event is not empty" in lab.step("top-in-use").err
+    step = lab.step("top-in-use")
+    if "copy_trace_marker" in lab.text("options"):
+        assert step.status == 0
+    else:
+        assert step.status == 1 and "set_event is not empty" in step.err
     assert lab.text("other-tracer") == "sched:sched_process_fork\n"

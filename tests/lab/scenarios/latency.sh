@@ -36,5 +36,6 @@ interrupt
 in_guest vm1 "$top_buffer" >top-after
 
 in_guest vm1 "echo 1 >$tracing/events/sched/sched_process_fork/enable"
+in_guest vm1 "ls $tracing/options" >options
 record top-in-use --markers -d 1
 in_guest vm1 "cat $tracing/set_event" >other-tracer
