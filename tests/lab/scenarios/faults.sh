@@ -75,11 +75,12 @@ in_background record $name -e raw_syscalls -m 14M
 wait "$recorder"
 note_instances vm1
 
-mkdir /small && mount -t tmpfs -o size=24M none /small
+# The disk must outlast set-up, which stores both kernels' symbols.
+mkdir /small && mount -t tmpfs -o size=64M none /small
 name=disk-full
 in_background step $name tsync-host record -o /small/rec --guest vm1 -e raw_syscalls
 witness
-head -c 24000000 /dev/zero >/small/filler 2>/dev/null
+cat /dev/zero >/small/filler 2>/dev/null
 wait "$recorder"
 cp -r /small/rec $name
 in_guest vm1 'killall flood'
