@@ -70,4 +70,8 @@ def run_scenario(script: Path, folder: Path, *programs: object, options: Sequenc
             break
     if result.returncode == CRASHED or not (folder / ".status").exists():
         raise RuntimeError(f"the lab did not start, or crashed twice:\n{result.stdout}{result.stderr}")
+    # Not retried, since the agent could be its cause.
+    for console in folder.glob("*.console"):
+        if b"] Oops: " in console.read_bytes():
+            raise RuntimeError(f"a guest's kernel crashed; see {console}")
     return Lab(folder)
