@@ -3,10 +3,11 @@ install(FILES host/cli/completion.bash RENAME tsync-host
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT host)
 install(DIRECTORY host/examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
 
 install(TARGETS tsync-guest COMPONENT guest)
 install(FILES systemd/tsync-guest.service systemd/tsync-guest.socket DESTINATION lib/systemd/system COMPONENT guest)
+install(FILES systemd/user-stacks.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/tsync-guest COMPONENT guest)
 # The agent always reads /etc, where only a package may put a file; any other prefix gets a sample.
 if(CMAKE_INSTALL_PREFIX STREQUAL /usr)
   install(FILES systemd/tsync-guest.conf DESTINATION /etc COMPONENT guest)

@@ -1,6 +1,6 @@
 tsync_library(agent tsync_ftrace tsync_link tsync_machine)
 
-add_executable(tsync-guest app/main.cpp app/systemd.cpp)
+add_executable(tsync-guest app/main.cpp app/settings.cpp app/systemd.cpp)
 target_link_libraries(tsync-guest PRIVATE tsync_agent CLI11::CLI11)
 
 # Debian has no static fmt or spdlog, so this compiles the agent's folders again with their headers alone.
@@ -18,5 +18,5 @@ if(TSYNC_STATIC_AGENT)
   target_compile_definitions(tsync-guest-static PRIVATE FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL)
   target_compile_options(tsync-guest-static PRIVATE -ffunction-sections)
   target_link_options(tsync-guest-static PRIVATE -static -s LINKER:--gc-sections)
-  target_link_libraries(tsync-guest-static PRIVATE CLI11::CLI11 tracefs traceevent seccomp zstd z)
+  target_link_libraries(tsync-guest-static PRIVATE CLI11::CLI11 tracefs traceevent seccomp sodium zstd z)
 endif()

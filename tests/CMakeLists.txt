@@ -7,7 +7,9 @@ target_compile_definitions(tsync-tests PRIVATE TSYNC_GOLDEN="${CMAKE_CURRENT_SOU
 target_compile_options(tsync-tests PRIVATE $<$<CONFIG:Release>:-O1>)
 add_test(NAME unit COMMAND tsync-tests)
 
-# These two are for the lab alone.
+# These are for the lab alone.
+add_executable(tsync-intruder lab/programs/intruder.cpp)
+target_link_libraries(tsync-intruder PRIVATE tsync_session)
 add_executable(tsync-session-tests lab/programs/session_test.cpp)
 target_link_libraries(tsync-session-tests PRIVATE tsync GTest::gtest_main)
 add_executable(tsync-fake-agents lab/programs/fake_agents.cpp)

@@ -73,8 +73,7 @@ std::string encode(const T& message) {
 }
 
 template <class T>
-T decode(std::string_view bytes) {
-  T message{};
+void decode_into(std::string_view bytes, T& message) {
   try {
     for (protozero::pbf_reader in(bytes.data(), bytes.size()); in.next();) {
       bool known = false;
@@ -88,6 +87,12 @@ T decode(std::string_view bytes) {
   } catch (const protozero::exception& error) {
     fail("malformed fields ({})", error.what());
   }
+}
+
+template <class T>
+T decode(std::string_view bytes) {
+  T message{};
+  decode_into(bytes, message);
   return message;
 }
 

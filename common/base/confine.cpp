@@ -1,10 +1,7 @@
 #include "common/base/confine.h"
 
 #include <fcntl.h>
-#include <grp.h>
-#include <seccomp.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
+#include <poll.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -19,100 +16,50 @@
 
 #include "common/base/bytes.h"
 #include "common/base/file.h"
+#include "common/base/limits.h"
 #include "common/base/log.h"
+#include "common/base/sandbox.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 
 namespace tsync {
 namespace {
 
-constexpr uid_t kNobody = 65534;
-constexpr rlim_t kMemoryLimit = rlim_t{8} << 30;
-constexpr rlim_t kTaskLimit = 4096;
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
 
-// What the parent had mapped counts against the child's limit too.
-rlim_t data_bytes() {
-  const std::string statm = read_file("/proc/self/statm").value_or("");
-  const auto pages = split(statm, " ");
-  return pages.size() > 5 ? parse_integer<rlim_t>(pages[5]).value_or(0) * static_cast<rlim_t>(getpagesize())
-                          : 0;
-}
-
-// Everything else fails with EPERM.
-void allow_only_computing() {
-  if (prctl(PR_GET_SECCOMP) < 0 && errno == EINVAL)  // no CONFIG_SECCOMP, or qemu-user
-    return log::debug("this kernel has no seccomp, so the reader has only its user and its limits");
-  const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)),
-                                                                 seccomp_release);
-  bool built = filter != nullptr;
-  const auto rule = [&](std::uint32_t action, const char* call, unsigned count, const scmp_arg_cmp* only) {
-    built = built &&
-            seccomp_rule_add_array(filter.get(), action, seccomp_syscall_resolve_name(call), count, only) == 0;
-  };
-  for (const char* call : {"read",
-                           "pread64",
-                           "write",
-                           "writev",
-                           "pwrite64",
-                           "lseek",
-                           "close",
-                           "fstat",
-                           "newfstatat",
-                           "mmap",
-                           "munmap",
-                           "mremap",
-                           "mprotect",
-                           "madvise",
-                           "brk",
-                           "futex",
-                           "rseq",
-                           "set_robust_list",
-                           "sched_getaffinity",
-                           "sched_yield",
-                           "clock_gettime",
-                           "clock_nanosleep",
-                           "getrandom",
-                           "getpid",
-                           "gettid",
-                           "rt_sigprocmask",
-                           "rt_sigaction",
-                           "rt_sigreturn",
-                           "sigaltstack",
-                           "restart_syscall",
-                           "wait4",
-                           "setitimer",
-                           "exit",
-                           "exit_group"}) {
-    rule(SCMP_ACT_ALLOW, call, 0, nullptr);
-  }
-  // Threads, and the copies that survives() makes, but no namespaces.
-  const scmp_arg_cmp plain{0, SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, 0};
-  rule(SCMP_ACT_ALLOW, "clone", 1, &plain);
-  rule(SCMP_ACT_ERRNO(ENOSYS), "clone3", 0, nullptr);  // its flags cannot be filtered; libc then uses clone
-  const scmp_arg_cmp duplicate{1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC, 0};
-  rule(SCMP_ACT_ALLOW, "fcntl", 1, &duplicate);
-  if (!built || seccomp_load(filter.get()) != 0)
-    fail("cannot restrict the reader: this kernel refuses seccomp");
-}
-
 void confine() {
-  const rlim_t most_data = data_bytes() + kMemoryLimit;
-  if (geteuid() == 0) {
-    const bool dropped = setgroups(0, nullptr) == 0 && setresgid(kNobody, kNobody, kNobody) == 0 &&
-                         setresuid(kNobody, kNobody, kNobody) == 0;
-    const rlimit tasks{kTaskLimit, kTaskLimit};
-    setrlimit(RLIMIT_NPROC, &tasks);
-    if (!dropped) fail("cannot give up root to read the trace: {}; run as another user", errno_text());
-  }
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  signal(SIGPIPE, SIG_DFL);
-  const rlimit memory{most_data, most_data};
-  setrlimit(RLIMIT_DATA, &memory);  // fails only if the limit is lower already
-  allow_only_computing();
+  signal(SIGPIPE, SIG_IGN);
+  signal(SIGCHLD, SIG_DFL);  // or survives() could not learn how its copy ended
+  enter_sandbox();
+}
+
+pid_t start_child() {
+  const pid_t child = fork();
+  if (child < 0) fail("cannot start a process to read the trace: {}{}", errno_text(), ulimit_advice());
+  return child;
+}
+
+int wait_for(pid_t child) {
+  int status = 0;
+  if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) != child)
+    fail("cannot learn how the reader ended: {}", errno_text());
+  return status;
+}
+
+std::string describe(const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) == nullptr) return error.what();
+  const std::string advice = ulimit_advice();
+  return advice.empty() ? "reading the trace needs more than 8 GiB of memory; select less of it"
+                        : "the reader is out of memory" + advice;
+}
+
+std::string likely_cause() {
+  const std::string advice = ulimit_advice();
+  return advice.empty() ? "; the trace may be damaged" : advice;
 }
 
 // Passes the signals that end a program on to the child, so that the caller lives to tidy up.
@@ -141,9 +88,7 @@ class SignalRelay {
     status = work();
   } catch (const std::exception& error) {
     if (dynamic_cast<const UsageError*>(&error) != nullptr) status = kWrongUsage;
-    const bool memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-    errors.write(memory ? "reading the trace needs more than 8 GiB of memory; select less of it"
-                        : error.what());
+    errors.write(describe(error));
   }
   std::fflush(nullptr);
   _exit(status);
@@ -184,7 +129,7 @@ void exit_on_crash() {
     text = work();
   } catch (const std::exception& error) {
     status = dynamic_cast<const UsageError*>(&error) != nullptr ? kWrongUsage : kFailed;
-    text = error.what();
+    text = describe(error);
   }
   try {
     to_parent.write(ByteWriter().put<std::uint8_t>(status).blob<std::uint64_t>(text).str());
@@ -194,21 +139,63 @@ void exit_on_crash() {
   _exit(0);
 }
 
-std::optional<std::string> read_exactly(const File& pipe, std::size_t size) {
-  std::string bytes(size, '\0');
-  for (std::size_t done = 0; done < size;) {
-    const ssize_t count = TEMP_FAILURE_RETRY(read(pipe.descriptor(), bytes.data() + done, size - done));
-    if (count <= 0) return std::nullopt;
-    done += static_cast<std::size_t>(count);
+// A child of ask_confined. It is killed unless it has answered, or ended.
+class Answerer {
+ public:
+  Answerer(pid_t child, File pipe, const Question& question)
+      : child_(child), pipe_(std::move(pipe)), question_(question) {}
+  Answerer(const Answerer&) = delete;
+  ~Answerer() {
+    pollfd end{pipe_.descriptor(), 0, 0};
+    if (!answered && poll(&end, 1, 0) == 0) kill(child_, SIGKILL);
+    pipe_ = {};
+    TEMP_FAILURE_RETRY(waitpid(child_, nullptr, 0));
   }
-  return bytes;
-}
+
+  std::optional<std::string> read_exactly(std::size_t size) const {
+    std::string bytes(size, '\0');
+    for (std::size_t done = 0; done < size;) {
+      await_bytes();
+      const ssize_t count = TEMP_FAILURE_RETRY(read(pipe_.descriptor(), bytes.data() + done, size - done));
+      if (count <= 0) return std::nullopt;
+      done += static_cast<std::size_t>(count);
+    }
+    return bytes;
+  }
+
+  bool answered = false;
+
+ private:
+  std::int64_t cpu_time() const {
+    clockid_t clock{};
+    timespec time{};
+    if (clock_getcpuclockid(child_, &clock) == 0) clock_gettime(clock, &time);
+    return time.tv_sec * kNsPerSecond + time.tv_nsec;
+  }
+
+  void await_bytes() const {
+    constexpr int kLooksPerSecond = 10;
+    pollfd input{pipe_.descriptor(), POLLIN, 0};
+    std::int64_t used = 0;
+    for (int idle = 0, ready; (ready = poll(&input, 1, 1000 / kLooksPerSecond)) <= 0;) {
+      if (question_.meanwhile) question_.meanwhile();
+      if (ready < 0) continue;
+      const std::int64_t before = std::exchange(used, cpu_time());
+      idle = used == before ? idle + 1 : 0;
+      if (idle > question_.idle_seconds * kLooksPerSecond)
+        fail("the reader has done nothing for {} s, and was stopped; try again", question_.idle_seconds);
+    }
+  }
+
+  pid_t child_;
+  File pipe_;
+  const Question& question_;
+};
 
 }  // namespace
 
 bool survives(const std::function<void()>& work) {
-  const pid_t child = fork();
-  if (child < 0) fail("cannot start a process: {}", errno_text());
+  const pid_t child = start_child();
   if (child == 0) {
     close(STDERR_FILENO);
     exit_on_crash();
@@ -222,25 +209,22 @@ bool survives(const std::function<void()>& work) {
     }
     _exit(0);
   }
-  int status = kFailed;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  return status == 0;
+  return wait_for(child) == 0;
 }
 
 std::string ask_confined(const std::function<std::string()>& work, const Question& question) {
   auto [from_child, to_parent] = make_pipe();
-  const pid_t child = fork();
-  if (child < 0) fail("cannot start the reader: {}", errno_text());
+  const pid_t child = start_child();
   if (child == 0) answer(work, question, to_parent);
   close(to_parent.release());
 
   // The answer says how it went, since the program may reap its children before we can.
-  const auto head = read_exactly(from_child, 1 + sizeof(std::uint64_t));
+  Answerer answerer(child, std::move(from_child), question);
+  const auto head = answerer.read_exactly(1 + sizeof(std::uint64_t));
   const auto size = head ? load<std::uint64_t>(head->data() + 1) : 0;
-  auto text = head && size <= question.longest_answer ? read_exactly(from_child, size) : std::nullopt;
-  close(from_child.release());
-  TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
-  if (!text) fail("the reader gave no answer; the trace may be damaged");
+  auto text = head && size <= question.longest_answer ? answerer.read_exactly(size) : std::nullopt;
+  if (!text) fail("the reader gave no answer{}", likely_cause());
+  answerer.answered = true;
   if (head->front() == kWrongUsage) throw UsageError(printable(*text));
   if (head->front() != 0) throw Error(printable(*text));
   return std::move(*text);
@@ -249,21 +233,20 @@ std::string ask_confined(const std::function<std::string()>& work, const Questio
 int run_confined(const std::function<int()>& work) {
   auto [from_child, to_parent] = make_pipe();
   std::fflush(nullptr);
-  const pid_t child = fork();
-  if (child < 0) fail("cannot start the reader: {}", errno_text());
+  const pid_t child = start_child();
   if (child == 0) run_child(work, to_parent);
   close(to_parent.release());
   const SignalRelay relay(child);
 
   std::array<char, 4096> message{};
   const ssize_t length = TEMP_FAILURE_RETRY(read(from_child.descriptor(), message.data(), message.size() - 1));
-  int status = 0;
-  TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  const int status = wait_for(child);
   if (WIFSIGNALED(status)) {
-    if (WTERMSIG(status) == SIGPIPE) return 0;  // `| head` has what it wanted
     if (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGHUP)
       fail("interrupted");
-    fail("the reader was stopped by a signal ({}); the trace may be damaged", strsignal(WTERMSIG(status)));
+    if (WTERMSIG(status) == SIGKILL && ulimit_advice().empty())
+      fail("the reader was killed, as it is when the machine or its cgroup runs out of memory");
+    fail("the reader was stopped by a signal ({}){}", strsignal(WTERMSIG(status)), likely_cause());
   }
   if (length > 0 && WEXITSTATUS(status) == kWrongUsage) throw UsageError(message.data());
   if (length > 0) throw Error(message.data());

@@ -15,7 +15,9 @@ int run_confined(const std::function<int()>& work);
 struct Question {
   std::vector<int> descriptors;  // those that the child keeps
   std::size_t longest_answer = 256 << 20;
-  int cpu_seconds = 0;  // 0: no limit
+  int cpu_seconds = 0;    // 0: no limit
+  int idle_seconds = 60;  // with no use of the CPU, as when it inherited a lock that another thread held
+  std::function<void()> meanwhile;  // called ten times a second; what it throws ends the child
 };
 
 // Confines `work` in the same way, and returns its result, which is no more to be trusted than what

@@ -20,6 +20,12 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+// Whoever read the other end of a pipe has gone.
+class ClosedPipe : public Error {
+ public:
+  using Error::Error;
+};
+
 template <class E = Error, class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw E(fmt::format(format, std::forward<Args>(args)...));

@@ -18,7 +18,8 @@ void write_fully(const std::string& name, std::string_view bytes, Write write) {
   for (std::size_t done = 0; done < bytes.size();) {
     const ssize_t count = write(done);
     if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail("cannot write {}: {}", name, errno_text());
+    if (count < 0 && errno == EPIPE) fail<ClosedPipe>("cannot write {}: its reader has gone", name);
+    if (count < 0) fail("cannot write {}: {}{}", name, errno_text(), errno == EFBIG ? "; raise ulimit -f" : "");
     done += static_cast<std::size_t>(count);
   }
 }
@@ -37,7 +38,8 @@ File::~File() {
 
 File File::open(const std::string& path, int flags, unsigned mode) {
   const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
-  if (descriptor < 0) fail("cannot open {}: {}", path, errno_text());
+  if (descriptor < 0)
+    fail("cannot open {}: {}{}", path, errno_text(), errno == EMFILE ? "; raise ulimit -n" : "");
   return {descriptor, path};
 }
 

@@ -16,6 +16,7 @@ class Folder {
   static Folder open(const std::string& path);
 
   const std::string& path() const { return handle_.name(); }
+  const File& handle() const { return handle_; }
   std::vector<std::string> names() const;
   Folder create_folder(const std::string& name) const;
   File create_file(const std::string& name) const;  // replaces a file of that name

@@ -7,6 +7,10 @@
 // Settings of the whole process: for main() alone, never for library code.
 namespace tsync {
 
+// Undoes what a parent may have left: closed standard descriptors, whose numbers our files would get, and an
+// ignored SIGCHLD. A closed pipe and a limit on file size become errors of the write that meets them.
+void normalise_process();
+
 // Blocks the signals and returns a descriptor that delivers them. Call it before any thread starts.
 File catch_signals(std::initializer_list<int> signals);
 

@@ -2,6 +2,6 @@
 
 namespace tsync {
 
-inline constexpr const char* kRelease = "0.1.0";  // CMakeLists.txt reads it from here
+inline constexpr const char* kRelease = "0.2.0";  // CMakeLists.txt reads it from here
 
 }  // namespace tsync

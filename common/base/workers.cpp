@@ -3,14 +3,25 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <system_error>
+
+#include "common/base/error.h"
+#include "common/base/limits.h"
 
 namespace tsync {
 
 Workers::Workers(unsigned count) {
-  for (unsigned i = 0; i < count; ++i) threads_.emplace_back([this] { serve(); });
+  try {
+    for (unsigned i = 0; i < count; ++i) threads_.emplace_back([this] { serve(); });
+  } catch (const std::system_error& error) {
+    close();
+    fail("cannot start a thread: {}{}", error.what(), ulimit_advice());
+  }
 }
 
-Workers::~Workers() {
+Workers::~Workers() { close(); }
+
+void Workers::close() {
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;

@@ -31,6 +31,7 @@ class Workers {
  private:
   void enqueue(std::function<void()> job);
   void serve();
+  void close();
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <poll.h>
+
+#include <deque>
 #include <exception>
 #include <functional>
 #include <mutex>
@@ -8,6 +11,7 @@
 #include "common/ftrace/description.h"
 #include "common/ftrace/ring_reader.h"
 #include "common/ftrace/tripwires.h"
+#include "common/tracedat/sieve.h"
 
 namespace tsync {
 
@@ -16,11 +20,12 @@ namespace tsync {
 struct CaptureSink {
   MetadataSink metadata;
   std::function<void(std::uint32_t cpu, std::string_view pages)> pages;
-  std::function<void(std::string cause)> triggered;  // at most once between flushes
+  std::function<void(std::string cause)> triggered;        // at most ten times a second
+  std::function<void(const std::string& problem)> failed;  // no more pages will flow
 };
 
 // One machine's trace, in an instance of its own. Pages flow as they fill or, if the spec says
-// `hold`, only on flush().
+// `hold`, only between release() and hold(). Tracing is on from start() to stop().
 class Capture {
  public:
   // Sets everything up and sends the metadata, so that start() only flips a switch.
@@ -29,18 +34,25 @@ class Capture {
 
   const PageLayout& layout() const { return instance_.layout(); }
 
-  // Limits those of the events that are unfiltered defaults to these threads.
-  void limit_defaults(const std::vector<std::string>& names, const std::string& thread_filter) const;
+  // For those of the named events that are unfiltered defaults. The first has the kernel skip what the
+  // filter rejects, and is slow. The second lets only these threads' records out, whatever the kernel wrote.
+  void filter_defaults(const std::vector<std::string>& names, const std::string& filter) const;
+  void sieve_defaults(const std::vector<std::string>& names, std::vector<std::int32_t> threads);
 
   void start();
-  // Sends all that the buffers hold, with tracing off meanwhile.
-  void flush();
+  void release();
+  // Sends all up to now, and any trigger that has fired, before it returns.
+  void hold();
   // Sends all that is left, unless it is held. Throws what the sink threw meanwhile.
   void stop();
 
  private:
-  void stream();
-  void watch();
+  void work();
+  void wait_for_pages(std::vector<pollfd>& waits, bool any_behind) const;
+  void do_chores();
+  void look_for_triggers();
+  void rearm();
+  std::vector<std::string> defaults_among(const std::vector<std::string>& names) const;
   bool forward(std::uint32_t cpu, bool stop_when_caught_up);
   void forward_all();
   void describe_ending();
@@ -58,9 +70,16 @@ class Capture {
   OfflineCpus offline_;
   std::vector<bool> gap_before_;  // by CPU: its next page follows a time with tracing off
   std::atomic<bool> tracing_ = false;
-  std::mutex flushing_;
+  std::atomic<bool> flowing_;
+  std::atomic<bool> ending_ = false;
+  std::mutex reading_;  // guards the buffers, the sink and the tripwires
+  std::int64_t chores_due_ = 0;
   bool triggered_ = false;
-  File stop_signal_;
+  std::map<std::string, std::uint16_t> ids_;
+  std::mutex sieving_;
+  std::shared_ptr<const Sieve> sieve_;
+  std::deque<bool> dropped_last_;  // by CPU
+  File news_;
   std::exception_ptr failure_;
   std::thread thread_;
 };

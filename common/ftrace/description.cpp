@@ -1,6 +1,7 @@
 #include "common/ftrace/description.h"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "common/base/cpus.h"
 #include "common/base/text.h"
@@ -74,6 +75,12 @@ void describe_cpu_stats(const Instance& instance, const MetadataSink& sink) {
 }
 
 void describe_process_maps(const std::vector<std::int32_t>& pids, const MetadataSink& sink) {
+  if (!read_file("/proc/1/maps")) {
+    sink({Type::kNote,
+          {},
+          "user frames stay addresses, as its sandbox hides processes' mappings; to name them, link "
+          "/usr/share/tsync-guest/user-stacks.conf into /etc/systemd/system/tsync-guest.service.d there"});
+  }
   for (const auto pid : pids.empty() ? numbered_entries("/proc") : pids) {
     const std::string folder = fmt::format("/proc/{}", pid);
     const std::string maps = read_file(folder + "/maps").value_or("");
@@ -129,16 +136,21 @@ void TaskNameTracker::report_recent(const MetadataSink& sink) {
 }
 
 void TaskNameTracker::report(const std::string& lines, const MetadataSink& sink) {
+  send_lines(Type::kTaskNames, reported_.take_fresh(lines), sink);
+}
+
+std::string ReportedNames::take_fresh(std::string_view lines) {
   std::string fresh;
   for (const auto line : split(lines, "\n")) {
     const auto space = line.find(' ');
     if (space == std::string_view::npos || space + 1 == line.size() || line.ends_with(" <...>")) continue;
-    std::string& known = reported_[std::string(line.substr(0, space))];
+    if (names_.size() >= kMost) names_.clear();
+    std::string& known = names_[std::string(line.substr(0, space))];
     if (known == line.substr(space + 1)) continue;
     known = line.substr(space + 1);
     fresh.append(line).push_back('\n');
   }
-  send_lines(Type::kTaskNames, fresh, sink);
+  return fresh;
 }
 
 }  // namespace tsync

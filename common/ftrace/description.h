@@ -36,6 +36,19 @@ class OfflineCpus {
   std::set<std::uint32_t> gone_;
 };
 
+// The names that need not be sent again. When there are too many, all are forgotten, and sent once more.
+class ReportedNames {
+ public:
+  static constexpr std::size_t kMost = 1 << 16;  // twice what saved_cmdlines can hold
+
+  // Of lines of "pid name", those that are news.
+  std::string take_fresh(std::string_view lines);
+  std::size_t size() const { return names_.size(); }
+
+ private:
+  std::map<std::string, std::string, std::less<>> names_;
+};
+
 // The kernel remembers few task names, for all tracers together. This reports each once, so that
 // asking often keeps them all.
 class TaskNameTracker {
@@ -46,7 +59,7 @@ class TaskNameTracker {
  private:
   void report(const std::string& lines, const MetadataSink& sink);
 
-  std::map<std::string, std::string, std::less<>> reported_;
+  ReportedNames reported_;
 };
 
 }  // namespace tsync

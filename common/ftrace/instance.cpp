@@ -43,8 +43,9 @@ std::string require_tracefs() {
     tracefs_set_loglevel(TEP_LOG_NONE);
     return std::string(tracefs_tracing_dir());
   }());
-  if (faccessat(AT_FDCWD, (path + "/instances").c_str(), W_OK, AT_EACCESS) != 0) {
-    fail("no permission to trace ({}/instances: {}); run it as root, with sudo", path, errno_text());
+  // Not access(), which older kernels answer without regard to capabilities.
+  if (!File(::open((path + "/tracing_on").c_str(), O_WRONLY | O_CLOEXEC), "")) {
+    fail("no permission to trace ({}: {}); run it as root, with sudo", path, errno_text());
   }
   return path;
 }
@@ -94,7 +95,7 @@ void Instance::borrow_top() {
   }
   top_buffer::require_idle();
   if (!create(kReceipt)) refuse();
-  top_buffer::park_settings(instances_folder() + tracefs_instance_get_name(handle_.get()));
+  receipt_.emplace(instances_folder() + tracefs_instance_get_name(handle_.get()));
 }
 
 Instance::Instance(const std::string& clock, Markers markers) {
@@ -110,6 +111,7 @@ Instance::Instance(const std::string& clock, Markers markers) {
 
   switch_ = open("tracing_on", O_WRONLY);
   set_tracing(false);
+  if (receipt_) receipt_->keep_markers();
   write("trace_clock", clock);
   if (copied) write(kCopyMarkers, markers == Markers::kNone ? "0" : "1");
   layout_ = PageLayout::describe(read("events/header_page"), std::endian::native == std::endian::big);
@@ -122,7 +124,16 @@ std::string Instance::read(const std::string& file) const {
 }
 
 bool Instance::try_write(const std::string& file, const std::string& text) const {
-  return tracefs_instance_file_write(target_, file.c_str(), text.c_str()) >= 0;
+  const auto change = [&] { return tracefs_instance_file_write(target_, file.c_str(), text.c_str()) >= 0; };
+  return receipt_ ? receipt_->note_change(file, change) : change();
+}
+
+void Instance::append(const std::string& file, const std::string& text) const {
+  const auto change = [&] {
+    open(file, O_WRONLY | O_APPEND).write(text);
+    return true;
+  };
+  receipt_ ? receipt_->note_change(file, change) : change();
 }
 
 void Instance::write(const std::string& file, const std::string& text) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/base/file.h"
+#include "common/ftrace/top_buffer.h"
 #include "common/tracedat/page.h"
 
 struct tracefs_instance;
@@ -24,13 +25,14 @@ int remove_stale_instances();
 class Instance {
  public:
   // Whether it hears the top trace_marker. Where the kernel cannot copy markers to an instance,
-  // kEvenFromTop makes this stand for the top buffer, which is restored on destruction.
+  // kEvenFromTop makes this stand for the top buffer, where what we change is undone on destruction.
   enum class Markers { kNone, kIfCopied, kEvenFromTop };
 
   explicit Instance(const std::string& clock, Markers markers = Markers::kNone);
   std::string read(const std::string& file) const;
   bool try_write(const std::string& file, const std::string& text) const;
   void write(const std::string& file, const std::string& text) const;
+  void append(const std::string& file, const std::string& text) const;
   File open(const std::string& file, int flags) const;
   void set_tracing(bool on) const;
   const PageLayout& layout() const { return layout_; }
@@ -48,8 +50,9 @@ class Instance {
   void borrow_top();
 
   std::unique_ptr<tracefs_instance, Remove> handle_;
-  tracefs_instance* target_ = nullptr;  // null is the top buffer
-  File keeper_;                         // while it is open, the kernel refuses to remove the instance
+  tracefs_instance* target_ = nullptr;          // null is the top buffer
+  File keeper_;                                 // while it is open, the kernel refuses to remove the instance
+  std::optional<top_buffer::Receipt> receipt_;  // if this stands for the top buffer
   File switch_;
   PageLayout layout_;
 };

@@ -56,10 +56,9 @@ void apply_tracer(const TraceSpec& spec, const Instance& instance) {
                                          : "it needs CONFIG_FUNCTION_TRACER");
   }
   if (!spec.functions.empty()) {
-    const File filter = instance.open("set_ftrace_filter", O_WRONLY | O_TRUNC);
     for (const std::string& function : spec.functions) {
       try {
-        filter.write(function + "\n");
+        instance.append("set_ftrace_filter", function + "\n");
       } catch (const Error&) {
         fail("no function matches '{}'; available_filter_functions in tracefs lists them", function);
       }

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 
+#include "common/base/cpus.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/ftrace/ring_reader.h"
@@ -18,6 +19,29 @@ std::int64_t read_posix(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
   return time.tv_sec * kNsPerSecond + time.tv_nsec;
+}
+
+// printk stamps with the scheduler's clock, which user space cannot read. The top buffer's statistics
+// show it, as long as that buffer keeps its default clock.
+std::optional<std::int64_t> measure_log_clock_lead() {
+  constexpr std::string_view kNow = "now ts:";
+  const std::string tracefs = require_tracefs();
+  if (read_file(tracefs + "/trace_clock").value_or("").find("[local]") == std::string::npos)
+    return std::nullopt;
+  std::optional<std::int64_t> lead;
+  std::int64_t quickest = INT64_MAX;
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    const std::int64_t before = read_posix(CLOCK_MONOTONIC);
+    const std::string stats =
+        read_file(fmt::format("{}/per_cpu/cpu{}/stats", tracefs, sched_getcpu())).value_or("");
+    const std::int64_t took = read_posix(CLOCK_MONOTONIC) - before;
+    for (const std::string_view line : split(stats, "\n")) {
+      if (!line.starts_with(kNow) || took >= quickest) continue;
+      quickest = took;
+      lead = parse_duration(line.substr(kNow.size())) - before - took / 2;
+    }
+  }
+  return lead;
 }
 
 }  // namespace
@@ -53,7 +77,7 @@ class TraceClock::Markers {
   std::atomic<std::uint64_t> next_token_ = 1;
 };
 
-TraceClock::TraceClock(const std::string& name) {
+TraceClock::TraceClock(const std::string& name) : log_clock_lead_(measure_log_clock_lead()) {
   const std::map<std::string, clockid_t> posix = {{"mono", CLOCK_MONOTONIC},
                                                   {"mono_raw", CLOCK_MONOTONIC_RAW},
                                                   {"boot", CLOCK_BOOTTIME},
@@ -82,7 +106,19 @@ std::int64_t TraceClock::now() const {
   fail("trace markers do not come back, so this clock cannot be read; use -C mono_raw");
 }
 
-Anchor TraceClock::anchor() const { return {now(), read_posix(CLOCK_MONOTONIC), read_posix(CLOCK_REALTIME)}; }
+Anchor TraceClock::anchor() const {
+  constexpr std::int64_t kUndisturbed = kNsPerMs / 2;
+  Anchor anchor;
+  // A thread that is preempted between the readings would make a clock seem to step.
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    const std::int64_t before = read_posix(CLOCK_MONOTONIC);
+    anchor = {.trace = now(), .wall_ns = read_posix(CLOCK_REALTIME)};
+    anchor.monotonic_ns = read_posix(CLOCK_MONOTONIC);
+    if (anchor.monotonic_ns - before < kUndisturbed) break;
+  }
+  if (log_clock_lead_) anchor.log_ns = anchor.monotonic_ns + *log_clock_lead_;
+  return anchor;
+}
 
 std::vector<std::int64_t> TraceClock::read_between_exits(std::uint32_t first_number,
                                                          std::uint32_t count) const {

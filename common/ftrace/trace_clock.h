@@ -28,6 +28,7 @@ class TraceClock {
 
   std::int64_t read_directly() const;
 
+  std::optional<std::int64_t> log_clock_lead_;  // over CLOCK_MONOTONIC
   std::optional<clockid_t> posix_clock_;
   std::unique_ptr<Markers> markers_;  // for clocks that user space cannot read
 };

@@ -31,7 +31,7 @@ Tripwires::Tripwires(const TraceSpec& spec, const EnabledEvents& events, const I
 
 void Tripwires::arm(const Wire& wire) const {
   try {
-    instance_.open(wire.file, O_WRONLY | O_APPEND).write("stacktrace:1 if " + wire.filter);
+    instance_.append(wire.file, "stacktrace:1 if " + wire.filter);
   } catch (const Error&) {
     fail("the kernel refuses the trigger '{}' for {}; the event's format file lists its fields", wire.filter,
          wire.description);

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "common/clock/arithmetic.h"
+
 // What a machine is asked to record, and what it yields. These cross the wire and are stored.
 namespace tsync {
 
@@ -64,6 +66,7 @@ struct Metadata {
     kCpuStats,
     kProcessMaps,  // `name` is the pid
     kOfflineCpu,   // `name` is a CPU that went offline while it was traced
+    kNote,         // for the user
   };
 
   Type type = Type::kHeaderPage;
@@ -95,17 +98,26 @@ struct Pages {
 // What stands before the data in a frame of Pages. With it, the bulk of a trace is framed without a copy.
 std::string pages_frame_head(std::uint32_t cpu, std::size_t data_size);
 
-// One instant on three of a machine's clocks.
+// One instant on a machine's clocks.
 struct Anchor {
   std::int64_t trace = 0;  // raw
   std::int64_t monotonic_ns = 0;
   std::int64_t wall_ns = 0;
+  std::int64_t log_ns = 0;  // as dmesg prints it; 0 if it is not known
 
   static void fields(auto& self, auto&& field) {
     field(1, self.trace);
     field(2, self.monotonic_ns);
     field(3, self.wall_ns);
+    field(4, self.log_ns);
   }
 };
+
+// Whether two clocks moved alike between two anchors, as far as NTP's slewing and reading them allow.
+inline bool ticks_alike(Wide one_ns, Wide other_ns) {
+  constexpr Wide kJitter = 2'000'000;
+  const auto size = [](Wide value) { return value < 0 ? -value : value; };
+  return size(one_ns - other_ns) <= kJitter + size(one_ns) / 1000;
+}
 
 }  // namespace tsync

@@ -21,8 +21,10 @@ std::string compress_zstd(std::string_view plain) {
   thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
                                                                                   ZSTD_freeCCtx);
   std::string packed(ZSTD_compressBound(plain.size()), '\0');
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_compressionLevel, kLevel);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   const std::size_t size =
-      ZSTD_compressCCtx(context.get(), packed.data(), packed.size(), plain.data(), plain.size(), kLevel);
+      ZSTD_compress2(context.get(), packed.data(), packed.size(), plain.data(), plain.size());
   if (ZSTD_isError(size) != 0) fail("cannot compress: {}", ZSTD_getErrorName(size));
   packed.resize(size);
   return packed;
@@ -33,6 +35,7 @@ void decompress(Compression method, std::string_view packed, char* into, std::si
   if (method == Compression::kZstd) {
     thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                                     ZSTD_freeDCtx);
+    if (!context) throw std::bad_alloc();
     whole = ZSTD_decompressDCtx(context.get(), into, size, packed.data(), packed.size()) == size;
   } else if (method == Compression::kZlib) {
     uLongf made = size;

@@ -39,8 +39,11 @@ struct Annex {
   std::string sync_method;
   bool fitted = false;  // the map was fitted to these same events
   std::vector<std::string> notes;
-  std::string incomplete;  // why the trace ends early, if it does
-  std::string trigger;     // on the host: what made a flight recorder save this
+  std::string incomplete;           // why the trace ends early, if it does
+  std::string trigger;              // on the host: what made a flight recorder save this
+  std::vector<std::string> damage;  // of the file that this one was copied from
+  std::int64_t reach_ns = 0;        // of a save: from where no CPU's events are overwritten, to its trigger
+  bool slow_disk = false;           // the recorder's output held this machine's pages up
 
   static void fields(auto& self, auto&& field) {
     field(1, self.version);
@@ -54,6 +57,9 @@ struct Annex {
     field(9, self.notes);
     field(10, self.incomplete);
     field(11, self.trigger);
+    field(12, self.damage);
+    field(13, self.slow_disk);
+    field(14, self.reach_ns);
   }
 };
 

@@ -1,5 +1,7 @@
 #include "common/tracedat/options.h"
 
+#include <zlib.h>
+
 #include <cstdlib>
 
 #include "common/base/codec.h"
@@ -152,7 +154,7 @@ bool read_option(std::uint16_t id, std::string_view payload, TraceHeader& header
       return true;
     case kCpuCount:
       if (payload.size() != 4) fail("it has {} bytes where a CPU count has 4", payload.size());
-      header.cpu_count = read_cpu_count(in);
+      header.cpu_count = std::max(header.cpu_count, read_cpu_count(in));
       return true;
     case kTraceId:
       header.trace_id = in.get<std::uint64_t>();
@@ -177,8 +179,19 @@ bool read_option(std::uint16_t id, std::string_view payload, TraceHeader& header
       if (id == kBounds) read_bounds(payload, header.time_shift);
       return true;
     default:  // these say nothing about events or times
-      return id == kHook || id == kBtfFile || id == kLastBootInfo || id == kModulesFile;
+      return id == kSeal || id == kHook || id == kBtfFile || id == kLastBootInfo || id == kModulesFile;
   }
+}
+
+Seal Seal::over(std::string_view file_start, std::uint64_t options_at, std::string_view options) {
+  uLong checksum = 0;
+  for (const std::string_view part : {file_start, options})
+    checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(part.data()), part.size());
+  return {options_at, static_cast<std::uint32_t>(checksum)};
+}
+
+std::string Seal::payload(bool big_endian) const {
+  return ByteWriter(big_endian).bytes("seal").put<std::uint64_t>(options_at).put<std::uint32_t>(checksum).str();
 }
 
 void write_option(ByteWriter& out, std::uint16_t id, std::string_view payload) {

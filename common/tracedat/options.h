@@ -41,7 +41,8 @@ enum Id : std::uint16_t {
   kLastBootInfo = 24,
   kModulesFile = 25,
   kAnnex = 0x7473,   // ours
-  kBounds = 0x7474,  // ours; follows kTimeShift
+  kBounds = 0x7474,  // ours; belongs to kTimeShift
+  kSeal = 0x7475,    // ours; the first option
 };
 
 // Applies an option that holds no file offset. False if its id is unknown; throws if it is malformed.
@@ -49,5 +50,18 @@ bool read_option(std::uint16_t id, std::string_view payload, TraceHeader& header
 
 void write_option(ByteWriter& out, std::uint16_t id, std::string_view payload);
 void write_options(ByteWriter& out, const TraceHeader& header);
+
+// A checksum of what zstd's do not cover: the start of the file, and the options that follow the seal.
+// It names its own place, since trace-cmd moves options, and changes the offsets in them, when it copies a
+// file.
+struct Seal {
+  static constexpr std::size_t kSize = 16;
+
+  std::uint64_t options_at = 0;
+  std::uint32_t checksum = 0;
+
+  static Seal over(std::string_view file_start, std::uint64_t options_at, std::string_view options);
+  std::string payload(bool big_endian) const;
+};
 
 }  // namespace tsync::tracedat

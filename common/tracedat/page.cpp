@@ -20,7 +20,7 @@ std::uint32_t field_attribute(std::string_view text, std::string_view field, std
   const auto at = line == std::string_view::npos ? line : text.find(key, line);
   if (at == std::string_view::npos) return 0;
   text.remove_prefix(at + key.size());
-  return parse_integer<std::uint32_t>(text.substr(0, text.find(';'))).value_or(0);
+  return parse_integer<std::uint32_t>(text.substr(0, text.find_first_of(";\n"))).value_or(0);
 }
 
 void mark_loss(char* page, const PageLayout& layout) {
@@ -28,6 +28,43 @@ void mark_loss(char* page, const PageLayout& layout) {
   const auto commit = load<std::uint32_t>(low_half, layout.big_endian);
   const auto marked = in_order(static_cast<std::uint32_t>((commit | kLoss) & ~kLossCounted), layout.big_endian);
   std::memcpy(low_half, &marked, sizeof marked);
+}
+
+std::string make_page(std::span<const RawRecord> records, std::int64_t lost, std::int64_t stamp,
+                      const PageLayout& layout) {
+  constexpr std::size_t kLongestShortRecord = 112;
+  const auto put_long = [&](ByteWriter& out, std::uint64_t value) {
+    layout.long_size == 8 ? out.put<std::uint64_t>(value) : out.put<std::uint32_t>(value);
+  };
+  ByteWriter body(layout.big_endian);
+  const auto put_head = [&](std::uint64_t type, std::uint64_t delta) {
+    body.put<std::uint32_t>(layout.big_endian ? type << kDeltaBits | delta : delta << 5 | type);
+  };
+  const std::int64_t first = records.empty() ? stamp : records.front().stamp;
+  stamp = first;
+  for (const RawRecord& record : records) {
+    auto delta = static_cast<std::uint64_t>(record.stamp) - static_cast<std::uint64_t>(stamp);
+    if (delta >> kDeltaBits != 0) {
+      const std::uint64_t time = record.stamp < stamp ? static_cast<std::uint64_t>(record.stamp) : delta;
+      put_head(record.stamp < stamp ? kAbsoluteStamp : kTimeExtend, time & kLengthMask);
+      body.put<std::uint32_t>(time >> kDeltaBits);
+      delta = 0;
+    }
+    stamp = record.stamp;
+    const std::size_t size = record.payload.size();
+    put_head(size <= kLongestShortRecord ? size / 4 : 0, delta);
+    if (size > kLongestShortRecord) body.put<std::uint32_t>(size + 4);
+    body.bytes(record.payload);
+  }
+  const bool counted = lost > 0 && layout.header_size() + body.str().size() + layout.long_size <= layout.size;
+  ByteWriter out(layout.big_endian);
+  put_long(out.put<std::int64_t>(first),
+           body.str().size() | (lost != 0 ? kLoss : 0) | (counted ? kLossCounted : 0));
+  out.bytes(body.str());
+  if (counted) put_long(out, static_cast<std::uint64_t>(lost));
+  std::string page = out.str();
+  page.resize(layout.size);
+  return page;
 }
 
 std::string PageLayout::header_page() const {

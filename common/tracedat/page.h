@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "common/base/bytes.h"
@@ -43,6 +44,10 @@ struct RawRecord {
   std::int64_t stamp = 0;
   std::string_view payload;  // at least kCommonFieldsSize bytes
 };
+
+// A page that starts at `stamp` and holds these records, which must come from one page.
+std::string make_page(std::span<const RawRecord> records, std::int64_t lost, std::int64_t stamp,
+                      const PageLayout& layout);
 
 // Walks the records of one untrusted page of layout.size bytes.
 class PageCursor {

@@ -12,7 +12,8 @@ class PageReader {
  public:
   PageReader(const TraceFile& file, const TraceBuffer& buffer, const CpuExtent& extent);
 
-  // Appends whole pages. False at the end, or where the file stops making sense: see damage().
+  // Appends whole pages; false at the end. What is damaged or cut off becomes one empty page that says
+  // "events were lost", so that every reader and every copy sees a gap there. damage() has the cause.
   bool append_to(std::string& pages);
   const std::string& damage() const { return damage_; }
 
@@ -20,18 +21,20 @@ class PageReader {
   void skip_while(const std::function<bool(std::int64_t stamp)>& too_early);
 
  private:
-  struct Position {
-    std::uint64_t offset;
-    std::uint64_t left;  // chunks if compressed, else bytes
-  };
-
-  bool read_plain(std::string& pages);
-  bool read_chunk(std::string& pages);
-  bool step_over_chunk(Position& at) const;
+  bool compressed() const { return buffer_.compression != Compression::kNone; }
+  void read_plain(std::string& pages);
+  void read_chunk(std::string& pages);
+  void find_next_chunk();
+  bool step_over_chunk();
+  void write_gap(char* page) const;
 
   const File& file_;
   const TraceBuffer& buffer_;
-  Position at_;
+  std::uint64_t at_;
+  std::uint64_t end_;
+  std::int64_t chunks_left_ = 0;  // by the file's count
+  std::uint64_t latest_stamp_ = 0;
+  std::uint64_t search_allowance_ = 0;  // bytes that may yet be unpacked in vain
   std::string damage_;
 };
 

@@ -72,6 +72,7 @@ TraceFile::TraceFile(File file) : file_(std::move(file)), size_(file_.size()) {
     Input in(*this, 0);
     read_start(in);
     version_ == 6 ? read_version6(in) : read_version7(in);
+    settle_options();
   } catch (const CutShort&) {
     fail("cannot read {}: it is cut short before its first event; copy it again", file_.name());
   } catch (const Error& error) {
@@ -80,6 +81,20 @@ TraceFile::TraceFile(File file) : file_(std::move(file)), size_(file_.size()) {
   if (header_.annex && header_.annex->version > kRecordingVersion) {
     fail("cannot read {}: it has recording format {} and this release knows {}; upgrade tsync", file_.name(),
          header_.annex->version, kRecordingVersion);
+  }
+}
+
+// What rests on several options, which may come in any order.
+void TraceFile::settle_options() {
+  if (!bounds_.empty()) apply_option(kBounds, std::string(bounds_));
+  std::string().swap(bounds_);
+  for (TraceBuffer& buffer : buffers_) {
+    if (buffer.name.empty() && !buffer.clock.empty()) header_.clock = buffer.clock;
+    for (const CpuExtent& extent : buffer.cpus) header_.cpu_count = std::max(header_.cpu_count, extent.cpu + 1);
+    buffer.layout.long_size = header_.layout.long_size;
+  }
+  for (TraceBuffer& buffer : buffers_) {
+    if (buffer.clock.empty()) buffer.clock = header_.clock;
   }
 }
 
@@ -152,7 +167,6 @@ void TraceFile::add_buffer(TraceBuffer buffer) {
   if (streams_ > kMaxStreams) fail("it has more than {} per-CPU buffers", kMaxStreams);
   for (const CpuExtent& extent : buffer.cpus) {
     if (extent.cpu >= kMaxCpus) fail("CPU {} is past the limit of {}", extent.cpu, kMaxCpus);
-    header_.cpu_count = std::max(header_.cpu_count, extent.cpu + 1);
     if (extent.offset > size_ || extent.size > size_ - extent.offset) cut_short_ = true;
   }
   std::stable_sort(buffer.cpus.begin(), buffer.cpus.end(), [](auto& a, auto& b) { return a.cpu < b.cpu; });
@@ -173,7 +187,7 @@ void TraceFile::read_version6(Input& in) {
       const std::string payload = in.blob<std::uint32_t>();
       has_clock = has_clock || id == kTraceClock;
       if (id != kBuffer) {
-        apply_option(id, payload);
+        id == kBounds ? void(bounds_ = payload) : apply_option(id, payload);
         continue;
       }
       ByteReader option(payload, header_.layout.big_endian);
@@ -186,7 +200,7 @@ void TraceFile::read_version6(Input& in) {
   for (const auto& [offset, name] : instances) {
     try {
       Input table(*this, offset);
-      read_cpu_table6(table, name, false);
+      read_cpu_table6(table, name, has_clock);
     } catch (const CutShort&) {
       cut_short_ = true;
     }
@@ -204,16 +218,18 @@ void TraceFile::read_cpu_table6(Input& in, const std::string& name, bool has_clo
   if (has_clock) {
     constexpr std::uint64_t kLongestList = 4096;  // some writers left the list out
     const auto length = in.get<std::uint64_t>();
-    if (length > 0 && length < kLongestList) apply_option(kTraceClock, in.bytes(length));
+    TraceHeader own;
+    if (length > 0 && length < kLongestList) read_option(kTraceClock, in.bytes(length), own);
+    if (printable(own.clock) == own.clock) buffer.clock = own.clock;
   }
-  buffer.clock = header_.clock;
   add_buffer(std::move(buffer));
 }
 
 std::string TraceFile::read_section(std::uint64_t offset, std::uint16_t id) const {
   Input in(*this, offset);
   if (in.get<std::uint16_t>() != id) fail("section {} is not where it should be", id);
-  const bool compressed = (in.get<std::uint16_t>() & kSectionCompressed) != 0;
+  // The seal does not cover this flag, and we compress all but the options.
+  const bool compressed = (in.get<std::uint16_t>() & kSectionCompressed) != 0 || (sealed_ && id != kDone);
   in.skip(4);
   const auto size = in.get<std::uint64_t>();
   if (!compressed) return in.bytes(size);
@@ -236,6 +252,7 @@ void TraceFile::read_version7(Input& in) {
       if (count == kMaxOptionSections || total > kMaxBlock) fail("its options never end");
       const std::string body = read_section(next, kDone);
       total += body.size();
+      if (count == 0) check_seal(in.position(), next, body);
       read_options7(body, next);
     }
   } catch (const CutShort&) {
@@ -244,8 +261,18 @@ void TraceFile::read_version7(Input& in) {
     if (buffers_.empty()) salvage_pages(in.position());
   }
   if (header_.header_page.empty()) fail("it has no header section; was its recorder interrupted?");
-  // The options may name the buffers before the header that tells the size of a long.
-  for (TraceBuffer& buffer : buffers_) buffer.layout.long_size = header_.layout.long_size;
+}
+
+void TraceFile::check_seal(std::uint64_t start_size, std::uint64_t options_at, std::string_view body) {
+  constexpr std::size_t kOptionHeaderSize = 6;
+  constexpr std::size_t kChecksumSize = 4;
+  if (body.size() < kOptionHeaderSize + Seal::kSize) return;
+  const std::string due =
+      Seal::over(file_.read_at(0, start_size), options_at, body.substr(kOptionHeaderSize + Seal::kSize))
+          .payload(header_.layout.big_endian);
+  const std::string_view found = body.substr(kOptionHeaderSize, Seal::kSize);
+  sealed_ = found.starts_with(std::string_view(due).substr(0, Seal::kSize - kChecksumSize));
+  seal_broken_ = sealed_ && found != due;
 }
 
 void TraceFile::read_options7(std::string_view body, std::uint64_t& next) {
@@ -262,6 +289,8 @@ void TraceFile::read_options7(std::string_view body, std::uint64_t& next) {
       read_buffer7(option);
     } else if (id == kKallsyms) {
       symbols_at_ = option.get<std::uint64_t>();
+    } else if (id == kBounds) {
+      bounds_ = payload;
     } else if (id < kHeaderInfo || id > kCmdlines) {
       apply_option(id, payload);
     } else if ((blocks_read_ >> id & 1) == 0) {
@@ -283,8 +312,7 @@ void TraceFile::read_buffer7(ByteReader in) {
   }
   Input section(*this, section_at);
   section.skip(2);
-  if ((section.get<std::uint16_t>() & kSectionCompressed) != 0) buffer.compression = compression_;
-  if (buffer.name.empty() && !buffer.clock.empty()) header_.clock = buffer.clock;
+  if ((section.get<std::uint16_t>() & kSectionCompressed) != 0 || sealed_) buffer.compression = compression_;
   add_buffer(std::move(buffer));
 }
 

@@ -34,6 +34,8 @@ class TraceFile {
   const std::vector<TraceBuffer>& buffers() const { return buffers_; }
   const std::vector<std::string>& warnings() const { return warnings_; }
   bool cut_short() const { return cut_short_; }
+  // Its options fail their checksum, so its clock map and its list of CPUs cannot be trusted.
+  bool seal_broken() const { return seal_broken_; }
   std::string read_symbols() const;
 
  private:
@@ -43,6 +45,8 @@ class TraceFile {
   void read_version6(Input& in);
   void read_cpu_table6(Input& in, const std::string& name, bool has_clock);
   void read_version7(Input& in);
+  void check_seal(std::uint64_t start_size, std::uint64_t options_at, std::string_view body);
+  void settle_options();
   void read_options7(std::string_view body, std::uint64_t& next);
   void read_buffer7(ByteReader in);
   void read_block(std::uint16_t id, Input& in);
@@ -62,6 +66,9 @@ class TraceFile {
   std::size_t streams_ = 0;
   std::vector<std::string> warnings_;
   bool cut_short_ = false;
+  bool sealed_ = false;
+  bool seal_broken_ = false;
+  std::string bounds_;  // that option, which waits for all the others
 };
 
 }  // namespace tsync

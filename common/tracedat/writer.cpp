@@ -32,29 +32,32 @@ class Writer {
   }
 
   void write() {
-    append(bytes()
-               .bytes(kMagic)
-               .c_string("7")
-               .put<std::uint8_t>(header_.layout.big_endian)
-               .put<std::uint8_t>(header_.layout.long_size)
-               .put<std::uint32_t>(header_.layout.size)
-               .c_string("zstd")
-               .c_string(ZSTD_versionString())
-               .put<std::uint64_t>(0)
-               .str());
-    const std::uint64_t options_pointer = end_ - 8;
+    end_ = file_start(0).size();
     write_metadata();
     append(section_header(kStrings, 0, kDescription.size() + 1) + bytes().c_string(kDescription).str());
 
     const std::uint64_t options = end_;
-    end_ += options_section().size();  // its size does not depend on the offsets still missing
+    end_ += options_section(options).size();  // its size does not depend on the offsets still missing
     for (std::size_t i = 0; i < buffers_.size(); ++i) write_buffer(buffers_[i], places_[i]);
-    file_.write_at(options, options_section());
-    file_.write_at(options_pointer, bytes().put<std::uint64_t>(options).str());
+    file_.write_at(options, options_section(options));
+    file_.write_at(0, file_start(options));
   }
 
  private:
   ByteWriter bytes() const { return ByteWriter(header_.layout.big_endian); }
+
+  std::string file_start(std::uint64_t options_at) const {
+    return bytes()
+        .bytes(kMagic)
+        .c_string("7")
+        .put<std::uint8_t>(header_.layout.big_endian)
+        .put<std::uint8_t>(header_.layout.long_size)
+        .put<std::uint32_t>(header_.layout.size)
+        .c_string("zstd")
+        .c_string(ZSTD_versionString())
+        .put<std::uint64_t>(options_at)
+        .str();
+  }
 
   void append(std::string_view data) {
     file_.write_at(end_, data);
@@ -106,7 +109,7 @@ class Writer {
     write_block(kCmdlines, bytes().blob<std::uint64_t>(header_.task_names));
   }
 
-  std::string options_section() const {
+  std::string options_section(std::uint64_t at) const {
     ByteWriter out = bytes();
     for (const auto& [id, offset] : blocks_) write_option(out, id, bytes().put<std::uint64_t>(offset).str());
     write_options(out, header_);
@@ -124,7 +127,10 @@ class Writer {
       write_option(out, kBuffer, option.str());
     }
     write_option(out, kDone, bytes().put<std::uint64_t>(0).str());
-    return section_header(kDone, 0, out.str().size()) + out.str();
+    ByteWriter sealed = bytes();
+    write_option(sealed, kSeal, Seal::over(file_start(at), at, out.str()).payload(header_.layout.big_endian));
+    sealed.bytes(out.str());
+    return section_header(kDone, 0, sealed.str().size()) + sealed.str();
   }
 
   void write_buffer(const BufferSource& buffer, BufferPlace& place) {

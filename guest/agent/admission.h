@@ -1,28 +1,36 @@
 #pragma once
 
+#include <functional>
 #include <optional>
-#include <string>
+#include <vector>
 
-#include "common/base/error.h"
-#include "proto/link/vsock.h"
+#include "proto/wire/handshake.h"
 
 namespace tsync {
 
 // Who may trace this guest.
-struct Admission {
-  bool any_source_port = false;
-  std::size_t max_sessions = 8;
+class Admission {
+ public:
+  using Seat = std::shared_ptr<void>;  // one session's; given back when destroyed
+  struct Verdict {
+    std::optional<wire::Refusal> refusal;
+    Seat seat;
+    std::shared_ptr<wire::Cipher> cipher;
+  };
 
-  std::optional<std::string> objection_to(const vsock::Peer& peer, std::size_t sessions) const {
-    if (peer.cid != vsock::kHostCid) return fmt::format("the agent serves only the host, not CID {}", peer.cid);
-    if (peer.port >= vsock::kFirstUnprivilegedPort && !any_source_port) {
-      return "the agent serves only the host's root; use sudo or, if the VMM picks the source port, set "
-             "any-source-port=true in the guest's /etc/tsync-guest.conf";
-    }
-    if (sessions >= max_sessions)
-      return fmt::format("the agent already serves {} sessions; end one first", sessions);
-    return std::nullopt;
-  }
+  // `trusted_keys` is asked at each connection, so that adding or removing a key needs no restart.
+  Admission(std::function<std::vector<wire::PublicKey>()> trusted_keys, std::size_t max_sessions)
+      : trusted_keys_(std::move(trusted_keys)), max_sessions_(max_sessions) {}
+
+  Verdict judge(const wire::Challenger& challenger, const wire::Proof& proof, std::uint32_t own_cid);
+  // At most one line a second, or any user of the host could fill the log.
+  void log_refusal(const std::string& reason);
+
+ private:
+  std::function<std::vector<wire::PublicKey>()> trusted_keys_;
+  std::size_t max_sessions_;
+  std::size_t sessions_ = 0;
+  std::int64_t quiet_until_ = 0;
 };
 
 }  // namespace tsync

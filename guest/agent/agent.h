@@ -11,13 +11,14 @@ namespace tsync {
 // Accepts the host's connections and runs a session for each.
 class Agent {
  public:
-  Agent(EventLoop& loop, File listener, const Admission& admission);
+  Agent(EventLoop& loop, File listener, Admission admission);
 
   // Ends every session, and stops the loop once their instances are gone.
   void shut_down();
 
  private:
   void accept();
+  bool make_room_for_a_stranger();
 
   EventLoop& loop_;
   File listener_;
@@ -26,7 +27,7 @@ class Agent {
   EventLoop::Registration waiting_;
   std::map<std::uint64_t, std::unique_ptr<AgentSession>> sessions_;
   std::uint64_t next_id_ = 0;
-  std::int64_t quiet_until_ = 0;
+
   bool shutting_down_ = false;
 };
 

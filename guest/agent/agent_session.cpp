@@ -8,12 +8,17 @@
 #include "common/ftrace/x86.h"
 
 namespace tsync {
-AgentSession::AgentSession(EventLoop& loop, File socket, BufferBudget& budget, std::function<void()> finished)
-    : loop_(loop), budget_(budget), finished_(std::move(finished)), responder_(*this, steady_ns()) {
-  link_ = loop.adopt(
-      std::move(socket),
-      {.message = [this](const wire::Message& message) { responder_.on_message(message, steady_ns()); },
-       .closed = [this](const std::string& reason) { responder_.on_closed(reason); }});
+AgentSession::AgentSession(EventLoop& loop, vsock::Peer peer, Admission& admission, BufferBudget& budget,
+                           std::function<void()> finished)
+    : loop_(loop),
+      own_cid_(peer.own_cid),
+      admission_(admission),
+      budget_(budget),
+      finished_(std::move(finished)),
+      responder_(*this, steady_ns()) {
+  link_ = loop.adopt(std::move(peer.socket),
+                     {.message = [this](const wire::Message& message) { responder_.on_message(message); },
+                      .closed = [this](const std::string& reason) { responder_.on_closed(reason); }});
   tick();
 }
 
@@ -40,6 +45,21 @@ void AgentSession::in_background(std::function<wire::Message()> job) {
   });
 }
 
+std::optional<wire::Refusal> AgentSession::admit(const wire::Proof& proof) {
+  Admission::Verdict verdict = admission_.judge(challenger_, proof, own_cid_);
+  seat_ = std::move(verdict.seat);
+  if (verdict.cipher) link_->seal_with(std::move(verdict.cipher));
+  return verdict.refusal;
+}
+
+Anchor AgentSession::read_clocks() {
+  try {
+    return clock_->anchor();
+  } catch (const Error&) {
+    return {};  // the heartbeat matters more
+  }
+}
+
 wire::Hello AgentSession::introduce() {
   // Read once: it takes a kernel lock that removing an instance can hold for seconds, and this is the loop.
   static const auto clocks = available_clocks();
@@ -61,9 +81,10 @@ void AgentSession::begin_configure(const wire::Configure& configure) {
     const CaptureSink sink{
         [this](Metadata piece) { link_->send_from_worker(std::move(piece)); },
         [this](std::uint32_t cpu, std::string_view pages) { link_->send_pages_from_worker(cpu, pages); },
-        [this](std::string cause) { link_->send_from_worker(wire::Triggered{std::move(cause)}); }};
+        [this](std::string cause) { link_->send_from_worker(wire::Triggered{std::move(cause)}); },
+        [this](const std::string& problem) { report(wire::Refusal{problem}); }};
+    clock_ = std::make_unique<TraceClock>(configure.clock);  // first, while the top buffer has its own clock
     capture_ = std::make_unique<Capture>(configure.spec, configure.clock, sink);
-    clock_ = std::make_unique<TraceClock>(configure.clock);
     prober_ = std::make_unique<Prober>(*clock_, [this](wire::ProbeReply reply) { report(std::move(reply)); });
     log::info("set up to trace for the host");
     return wire::Configured{capture_->layout()};
@@ -77,11 +98,15 @@ Anchor AgentSession::start_tracing() {
   return clock_->anchor();
 }
 
-void AgentSession::begin_flush() {
+// On the worker, to keep its order with a hold that is under way.
+void AgentSession::begin_release() {
+  worker_.run([this] { capture_->release(); });
+}
+
+void AgentSession::begin_hold() {
   in_background([this]() -> wire::Message {
-    const Anchor anchor = clock_->anchor();
-    capture_->flush();
-    return wire::Flushed{anchor};
+    capture_->hold();
+    return wire::Held{clock_->anchor()};
   });
 }
 
@@ -94,7 +119,7 @@ void AgentSession::begin_stop() {
 }
 
 void AgentSession::end(const std::string& problem) {
-  if (!problem.empty()) log::warn("session ended: " + problem);
+  if (!problem.empty()) admitted() ? log::warn("session ended: " + problem) : admission_.log_refusal(problem);
   link_->release_workers();
   worker_.run([this] {
     capture_.reset();

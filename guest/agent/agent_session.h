@@ -4,9 +4,11 @@
 #include <memory>
 
 #include "common/ftrace/capture.h"
+#include "guest/agent/admission.h"
 #include "guest/agent/buffer_budget.h"
 #include "guest/agent/prober.h"
 #include "proto/link/event_loop.h"
+#include "proto/link/vsock.h"
 #include "proto/machine/responder.h"
 
 namespace tsync {
@@ -15,17 +17,23 @@ namespace tsync {
 class AgentSession : private Responder::Effects {
  public:
   // `finished` runs on the loop once the instances are gone; the session may then be destroyed.
-  AgentSession(EventLoop& loop, File socket, BufferBudget& budget, std::function<void()> finished);
+  AgentSession(EventLoop& loop, vsock::Peer peer, Admission& admission, BufferBudget& budget,
+               std::function<void()> finished);
 
   void abort(const std::string& reason);
+  bool admitted() const { return seat_ != nullptr; }
 
  private:
   void send(const wire::Message& message) override;
+  wire::Challenge challenge() override { return challenger_.challenge(); }
+  std::optional<wire::Refusal> admit(const wire::Proof& proof) override;
   wire::Hello introduce() override;
+  Anchor read_clocks() override;
   void begin_configure(const wire::Configure& configure) override;
   void begin_probe(const wire::Probe& probe) override;
   Anchor start_tracing() override;
-  void begin_flush() override;
+  void begin_release() override;
+  void begin_hold() override;
   void begin_stop() override;
   void end(const std::string& problem) override;
 
@@ -34,6 +42,10 @@ class AgentSession : private Responder::Effects {
   void in_background(std::function<wire::Message()> job);
 
   EventLoop& loop_;
+  std::uint32_t own_cid_;
+  Admission& admission_;
+  wire::Challenger challenger_;
+  Admission::Seat seat_;
   BufferBudget& budget_;
   BufferBudget::Share buffers_;
   std::function<void()> finished_;

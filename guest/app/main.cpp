@@ -6,6 +6,7 @@
 #include "common/base/process.h"
 #include "common/base/version.h"
 #include "guest/agent/agent.h"
+#include "guest/app/settings.h"
 #include "guest/app/systemd.h"
 
 namespace tsync {
@@ -15,12 +16,14 @@ constexpr const char* kDescription =
     R"(tsync-guest: the agent that records this VM's kernel trace for tsync-host.
 
 It waits in the foreground for the host to connect over vsock, traces in a tracefs instance
-of its own, and streams the trace out. It serves only the host's root (CID 2, from a port
-below 1024), runs no commands and never writes to disk. Run it as root, or through systemd.
+of its own, and streams the trace out. It serves only a host that holds one of the keys
+that it was given, and runs no commands. Run it as root, or through systemd.
 )";
 
 constexpr const char* kFooter = R"(
 The settings file has a line NAME=VALUE for any of the long options; flags win over it.
+Keys add up, from --host-key, the settings file and the systemd credential tsync.host-key.
+The file's keys are read at each connection. With no key, the agent serves no one.
 With LISTEN_FDS set, as by systemd's socket activation, it uses that socket instead of --port.
 SIGINT, SIGTERM and SIGHUP end its sessions and remove their instances.
 
@@ -31,20 +34,41 @@ void clean_up() {
     log::info(fmt::format("removed {} tracing instances that a dead tsync process left", removed));
 }
 
-void serve(std::uint32_t port, const Admission& admission) {
+struct AgentOptions {
+  std::uint32_t port = wire::kAgentPort;
+  std::size_t max_sessions = 8;
+  std::vector<std::string> keys;
+  std::string settings_path = "/etc/tsync-guest.conf";
+};
+
+Admission admission_for(const AgentOptions& options) {
+  std::vector<wire::PublicKey> given(options.keys.size());
+  std::transform(options.keys.begin(), options.keys.end(), given.begin(), wire::PublicKey::parse);
+  if (stored_host_keys(options.settings_path, true).empty() && given.empty())
+    log::warn("no host key is set, so no one is served; run: tsync-guest --add-host-key KEY");
+  const auto trusted = [given, path = options.settings_path] {
+    std::vector<wire::PublicKey> keys = stored_host_keys(path, false);
+    keys.insert(keys.end(), given.begin(), given.end());
+    return keys;
+  };
+  return {trusted, options.max_sessions};
+}
+
+void serve(const AgentOptions& options) {
+  Admission admission = admission_for(options);
   File listener = systemd::inherited_listener();
   const File signals = catch_signals({SIGINT, SIGTERM, SIGHUP});
   raise_descriptor_limit();
   keep_freed_memory();
   avoid_isolated_cpus();
   clean_up();
-  if (!listener) listener = vsock::listen(port);
+  if (!listener) listener = vsock::listen(options.port);
 
   EventLoop loop;
-  Agent agent(loop, std::move(listener), admission);
+  Agent agent(loop, std::move(listener), std::move(admission));
   const auto watch = loop.when_ready(signals, false, [&] { agent.shut_down(); });
   log::info("waiting for the host");
-  systemd::report_ready();
+
   loop.run();
 }
 
@@ -52,22 +76,30 @@ void serve(std::uint32_t port, const Admission& admission) {
 }  // namespace tsync
 
 int main(int argc, char** argv) {
+  tsync::normalise_process();
   CLI::App app(tsync::kDescription, "tsync-guest");
-  std::uint32_t port = tsync::wire::kAgentPort;
-  tsync::Admission admission;
+  tsync::AgentOptions options;
+  std::optional<std::string> new_key;
   bool verbose = false;
   bool clean_only = false;
-  app.add_option("-p,--port", port, "The vsock port to listen on (default 824)")->type_name("PORT");
-  app.add_flag("--any-source-port", admission.any_source_port,
-               "Serve any user of the host; Firecracker and Cloud Hypervisor need this");
-  app.add_option("--max-sessions", admission.max_sessions, "How many connections to serve at once (default 8)")
+  app.add_option("--host-key", options.keys,
+                 "Serve the host whose 'tsync-host key' prints this; may be repeated")
+      ->delimiter(',')
+      ->type_name("KEY");
+  app.add_option("--add-host-key", new_key, "Add such a key to the settings file, and end")
+      ->configurable(false)
+      ->type_name("KEY");
+  app.add_option("-p,--port", options.port, "The vsock port to listen on (default 824)")->type_name("PORT");
+  app.add_option("--max-sessions", options.max_sessions, "How many sessions to serve at once (default 8)")
       ->check(CLI::Range(1, 64).description(""))
       ->type_name("N");
   app.add_flag("--clean-up", clean_only, "Remove what a dead agent left in tracefs, and end")
       ->configurable(false);
   app.add_flag("-v,--verbose", verbose, "Log each step, with its time");
-  app.set_config("--config", "/etc/tsync-guest.conf", "The settings file (default /etc/tsync-guest.conf)")
-      ->type_name("FILE");
+  tsync::use_settings_format(app);
+  const CLI::Option* settings =
+      app.set_config("--config", options.settings_path, "The settings file (default /etc/tsync-guest.conf)")
+          ->type_name("FILE");
   app.allow_config_extras(CLI::config_extras_mode::error);
   app.set_version_flag("--version", std::string("tsync-guest ") + tsync::kRelease);
   app.footer(tsync::kFooter);
@@ -76,13 +108,21 @@ int main(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     tsync::log::init("tsync-guest", verbose, tsync::systemd::logs_to_journal());
-    clean_only ? tsync::clean_up() : tsync::serve(port, admission);
+    if (settings->count() > 0) options.settings_path = settings->as<std::string>();
+    if (new_key) {
+      tsync::add_host_key(options.settings_path, tsync::wire::PublicKey::parse(*new_key));
+    } else {
+      clean_only ? tsync::clean_up() : tsync::serve(options);
+    }
     return 0;
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     tsync::log::error(
         fmt::format("{}; check the flags and the settings file against 'tsync-guest --help'", error.what()));
+    return 2;
+  } catch (const tsync::UsageError& error) {
+    tsync::log::error(error.what());
     return 2;
   } catch (const std::exception& error) {
     tsync::log::error(error.what());

@@ -1,12 +1,9 @@
 #include "guest/app/systemd.h"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include <cstddef>
 #include <cstdlib>
 
 #include "common/base/error.h"
@@ -28,19 +25,9 @@ File inherited_listener() {
   return {kFirstDescriptor, "systemd's socket"};
 }
 
-void report_ready() {
-  std::string path = variable("NOTIFY_SOCKET");
-  sockaddr_un address{.sun_family = AF_UNIX};
-  if (path.empty() || path.size() > sizeof address.sun_path) return;
-  if (path[0] == '@') path[0] = '\0';
-  path.copy(address.sun_path, path.size());
-
-  constexpr std::string_view kReady = "READY=1";
-  const File channel(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), "systemd");
-  if (sendto(channel.descriptor(), kReady.data(), kReady.size(), 0, reinterpret_cast<const sockaddr*>(&address),
-             offsetof(sockaddr_un, sun_path) + path.size()) < 0) {
-    fail("cannot tell systemd that the agent is ready: {}", errno_text());
-  }
+std::string credential(const std::string& name) {
+  const std::string folder = variable("CREDENTIALS_DIRECTORY");
+  return folder.empty() ? "" : read_file(folder + "/" + name).value_or("");
 }
 
 bool logs_to_journal() {

@@ -2,14 +2,14 @@
 
 #include "common/base/file.h"
 
-// The two protocols of systemd that the agent speaks. Without libsystemd, it can be linked statically.
+// What the agent takes from systemd. Without libsystemd, it can be linked statically.
 namespace tsync::systemd {
 
 // The socket of sd_listen_fds(3), or none.
 File inherited_listener();
 
-// sd_notify(3); nothing happens outside a service.
-void report_ready();
+// The text of a credential that the unit loads, or none.
+std::string credential(const std::string& name);
 
 // True if standard error goes to the journal, as JOURNAL_STREAM of systemd.exec(5) tells.
 bool logs_to_journal();

@@ -24,7 +24,8 @@ auto run_one(const std::string& kind, const Recording& recording, TimeSpan range
 
 void require_analysis(const std::string& kind) {
   if (!contains(kAnalyses, kind))
-    fail<UsageError>("'{}' is not an analysis; use steal, exits, stalls, wakeups or io", kind);
+    fail<UsageError>("'{0}' is not an analysis; KIND comes first, and is steal, exits, stalls, wakeups or io",
+                     kind);
 }
 
 std::string lack_for(const std::string& kind, const Recording& recording) {

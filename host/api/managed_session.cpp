@@ -72,7 +72,7 @@ std::vector<TraceFile> ManagedSession::map_files(std::size_t save) {
   const std::lock_guard lock(mapping_);
   if (!mappings_.contains(save)) {
     std::vector<Mapping> made;
-    for (const File& file : open_inputs({folder})) made.push_back(map_file(file));
+    for (const InputFile& input : open_inputs({folder})) made.push_back(map_file(input.file));
     std::stable_partition(made.begin(), made.end(),
                           [](auto& each) { return base_name(each.file.path) == "trace.dat"; });
     mappings_[save] = std::move(made);

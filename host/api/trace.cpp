@@ -72,10 +72,11 @@ std::string Trace::Analyze(const std::string& kind, const Selection& selection, 
     throw Error("an analysis can be limited only in time and, for wakeups, to tasks");
   if (top == 0) throw Error("top must be at least 1");
   return publicly([&] {
-    std::vector<File> files;
+    std::vector<InputFile> files;
     Question question;
     for (const auto& machine : data_->recording.machines())
-      question.descriptors.push_back(files.emplace_back(machine->file().file().duplicate()).descriptor());
+      question.descriptors.push_back(
+          files.emplace_back(InputFile{machine->file().file().duplicate()}).file.descriptor());
     const auto work = [&] {
       const Recording recording(std::move(files));
       return analyze_to_json(kind, recording, {selection.from, selection.to}, {top, selection.tasks});

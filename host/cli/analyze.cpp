@@ -36,7 +36,7 @@ int analyze_command(const InputOptions& input, const SelectionOptions& options, 
     const TimeSpan range{selection.from, selection.to};
     const AnalysisOptions settings{asked.top, selection.tasks};
     if (input.json) {
-      standard_output().write(analyze_to_json(asked.kind, recording, range, settings) + "\n");
+      print_text(analyze_to_json(asked.kind, recording, range, settings) + "\n");
     } else {
       print(analyze(asked.kind, recording, range, settings));
     }

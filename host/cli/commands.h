@@ -55,6 +55,7 @@ struct AnalyzeOptions {
   std::size_t top = 10;
 };
 
+int key_command();
 int list_command(const SurveyOptions& options);
 int doctor_command(const SurveyOptions& options);
 int record_command(const RecordOptions& options, bool json);

@@ -7,6 +7,7 @@
 #include "host/cli/json.h"
 #include "host/cli/table.h"
 #include "host/session/guest_channel.h"
+#include "host/session/host_key.h"
 
 namespace tsync {
 namespace {
@@ -49,6 +50,7 @@ std::string kvm_format(const std::string& event) {
 }
 
 void check_host(Checklist& checklist) {
+  checklist.check("host", "key", Need::kRequired, [] { return load_host_key().public_key().text(); });
   checklist.check("host", "vsock", Need::kOptional, [] {
     if (access("/sys/module/vhost_vsock", F_OK) != 0)
       fail("QEMU's guests cannot be reached; run: modprobe vhost_vsock");

@@ -1,12 +1,10 @@
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
 
 #include "common/base/error.h"
-#include "common/base/folder.h"
 #include "common/base/text.h"
+#include "host/cli/output_file.h"
 #include "host/cli/reading.h"
 #include "host/cli/status_line.h"
 #include "host/export/exports.h"
@@ -42,57 +40,17 @@ const Format& format_of(const OutputOptions& output) {
       output.path);
 }
 
-// A file appears under its name only once it is whole. A device or a pipe is written to directly.
-class Output {
- public:
-  explicit Output(const std::string& path) {
-    struct stat status {};
-    if (path == "-") {
-      file_ = standard_output().duplicate();
-    } else if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-      file_ = File::open(path, O_WRONLY);
-    } else {
-      path_ = std::filesystem::weakly_canonical(path);
-      if (path_.extension() == ".dat" || path_.filename() == "tsync.json")
-        fail<UsageError>("{} is named like a part of a recording; choose another name with -o", path);
-      draft_ = path_.string() + ".XXXXXX";
-      file_ = File(mkostemp(draft_.data(), O_CLOEXEC), path);
-      if (!file_) fail("cannot create {}: {}; choose another place with -o", path, errno_text());
-      give_to_caller(file_);
-    }
-  }
-
-  Output(const Output&) = delete;
-
-  ~Output() {
-    if (!draft_.empty()) unlink(draft_.c_str());
-  }
-
-  const File& file() const { return file_; }
-
-  void keep() {
-    if (!draft_.empty() && rename(draft_.c_str(), path_.c_str()) != 0)
-      fail("cannot write {}: {}", file_.name(), errno_text());
-    draft_.clear();
-  }
-
- private:
-  std::filesystem::path path_;
-  std::string draft_;
-  File file_;
-};
-
 }  // namespace
 
 int export_command(const InputOptions& input, const SelectionOptions& options, const OutputOptions& asked) {
   const Format& format = format_of(asked);
-  std::vector<File> inputs = open_inputs(input.paths);
-  for (const File& file : inputs) {
+  std::vector<InputFile> inputs = open_inputs(input.paths);
+  for (const auto& [file, in_folder] : inputs) {
     std::error_code missing;
     if (std::filesystem::equivalent(file.name(), asked.path, missing))
       fail<UsageError>("{} is the input; choose another name with -o", asked.path);
   }
-  Output output(asked.path);
+  OutputFile output(asked.path);
   const bool to_terminal = isatty(output.file().descriptor()) != 0;
   if (to_terminal && format.write == write_perfetto)
     fail<UsageError>("a Perfetto trace is not for a terminal; name a file with -o");
@@ -112,7 +70,11 @@ int export_command(const InputOptions& input, const SelectionOptions& options, c
       if (!to_terminal)
         line.show(fmt::format("Exporting{}: {:.0f} %", pass > 1 ? ", second pass" : "", 100 * share));
     };
-    format.write(recording, selection, {output.file(), progress});
+    try {
+      format.write(recording, selection, {output.file(), progress});
+    } catch (const ClosedPipe&) {
+      if (!output.is_standard_output()) throw;  // there, `| head` has what it wanted
+    }
     line.show({});
     return kDone;
   });

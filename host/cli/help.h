@@ -19,16 +19,22 @@ Results go to standard output; progress and logs go to standard error.
 Status: 0 done, 1 failed, 2 wrong usage, 3 a recording was kept but is incomplete.
 'tsync-host COMMAND --help' describes each command.)";
 
+inline constexpr const char* kKeyFooter = R"(
+A guest serves only the hosts whose keys it has. In the guest, run:
+  sudo tsync-guest --add-host-key KEY
+The private half is /etc/tsync/host.key, or the file that $TSYNC_HOST_KEY_FILE names.)";
+
 inline constexpr const char* kRecordFooter = R"(
 Recording ends when the COMMAND after -- does, when -d has passed, or on Ctrl-C.
-It needs root, and tsync-guest running in each guest.
+It needs root, and in each guest a tsync-guest that has this host's key.
 
 The flags under 'What to trace' are for the host before the first --guest, and after
 that for the latest --guest. They add to the defaults: scheduler and interrupt events
 on both sides, and the KVM events of the chosen VMs.
 
 A flight recorder writes nothing until SIGUSR1 or a trigger, then saves what the ring buffers
-hold as DIR/save-1, DIR/save-2 and so on. -b decides how far back a save reaches.
+hold, and all that follows until the stall is over, as DIR/save-1, DIR/save-2 and so on.
+-b decides how far back a save reaches.
 
 Sync methods:
   auto   all of the below that work, tightened by when each vCPU ran

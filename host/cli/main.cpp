@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
 
+#include "common/base/limits.h"
 #include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
+#include "host/analysis/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/help.h"
 
@@ -19,6 +21,8 @@ class CommandLine {
     app_.footer(help::kProgramFooter);
     app_.set_version_flag("--version", std::string("tsync-host ") + kRelease);
     app_.get_formatter()->column_width(32);
+    command("key", "Print this host's public key, making the pair if there is none", key_command)
+        .footer(help::kKeyFooter);
     add_survey(command("list", "Show the VMs on this host, and whether an agent answers",
                        [this] { return list_command(survey_); }));
     CLI::App& doctor = command("doctor", "Tell what works here, what does not, and the fix",
@@ -123,8 +127,15 @@ class CommandLine {
 
   CLI::App& reader(const std::string& name, const std::string& description, std::function<int()> action) {
     CLI::App& app = command(name, description, std::move(action));
-    if (name == "analyze")
-      app.add_option("KIND", analyze_.kind, "steal, exits, stalls, wakeups or io")->required()->type_name("");
+    if (name == "analyze") {
+      // Checked as it is read, or a missing KIND would be reported as a missing INPUT.
+      app.add_option_function<std::string>(
+             "KIND", [this](const std::string& kind) { require_analysis(analyze_.kind = kind); },
+             "steal, exits, stalls, wakeups or io")
+          ->required()
+          ->type_name("")
+          ->trigger_on_parse();
+    }
     app.add_option("INPUT,-i", input_.paths, "A recording's folder, or trace.dat files")
         ->required()
         ->type_name("");
@@ -144,7 +155,7 @@ class CommandLine {
 
   void add_selection(CLI::App& app) {
     add_time_range(app);
-    each(app, "--machine", "NAMES", "Only these machines: host, or a guest's name",
+    each(app, "--machine", "NAMES", "Only these machines, host or guests; all others get pseudonyms",
          [this](auto& list) { selection_.machines.push_back(list); });
     each(app, "--cpu", "LIST", "Only these CPUs, as in 0-1,4",
          [this](auto& list) { selection_.cpus.push_back(list); });
@@ -196,6 +207,8 @@ class CommandLine {
         ->type_name("N");
     add_json(analyze, input_.json);
     add_time_range(analyze);
+    each(analyze, "--machine", "NAMES", "Only these machines; all others get pseudonyms",
+         [this](auto& list) { selection_.machines.push_back(list); });
     each(analyze, "--task", "TASKS", "For wakeups: only these guest tasks, by pid or by name",
          [this](auto& list) { selection_.tasks.push_back(list); });
     analyze.footer(std::string(help::kAnalyzeFooter) + help::kSelectionFooter);
@@ -218,6 +231,7 @@ class CommandLine {
 }  // namespace tsync
 
 int main(int argc, char** argv) {
+  tsync::normalise_process();
   tsync::keep_freed_memory();
   tsync::log::init("tsync-host", false);
   try {
@@ -225,6 +239,9 @@ int main(int argc, char** argv) {
   } catch (const tsync::UsageError& error) {
     tsync::log::error(error.what());
     return tsync::kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    tsync::log::error("out of memory" + tsync::ulimit_advice());
+    return tsync::kFailed;
   } catch (const std::exception& error) {
     tsync::log::error(error.what());
     return tsync::kFailed;

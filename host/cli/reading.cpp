@@ -55,7 +55,7 @@ int with_recording(const InputOptions& input, const std::function<int(const Reco
   return with_recording(input, open_inputs(input.paths), work);
 }
 
-int with_recording(const InputOptions& input, std::vector<File> files,
+int with_recording(const InputOptions& input, std::vector<InputFile> files,
                    const std::function<int(const Recording&)>& work) {
   const std::uint64_t hertz = parse_tick_rate(input.tick_rate);
   return run_confined([&] {

@@ -10,7 +10,7 @@ namespace tsync {
 // Opens the input and hands it to `work` in a confined child, the only place where a trace's formats
 // are parsed. Afterwards it tells what was missing, and turns status 0 into 3 if anything was.
 int with_recording(const InputOptions& input, const std::function<int(const Recording&)>& work);
-int with_recording(const InputOptions& input, std::vector<File> files,
+int with_recording(const InputOptions& input, std::vector<InputFile> files,
                    const std::function<int(const Recording&)>& work);
 
 Selection parse_selection(const SelectionOptions& options, const Recording& recording);

@@ -87,12 +87,16 @@ Outcome supervise(const SessionConfig& config, Workload& command) {
     if (outcome.status.state == State::kTracing && !began) {
       began = steady_ns();
       line.show({});
+      if (config.flight.enabled)
+        log::info(fmt::format("armed: a trigger, or 'kill -USR1 {}', saves into {}", getpid(), config.output));
       outcome.command_failed = !command.start();
       if (outcome.command_failed) session.stop();
     }
     for (const auto& saves = outcome.status.saves; saves_told < saves.size(); ++saves_told) {
       line.show({});
-      log::info(fmt::format("saved {}, after {}", saves[saves_told].folder, saves[saves_told].cause));
+      const SessionStatus::Save& save = saves[saves_told];
+      log::info(fmt::format("saved {}, after {}; it reaches back {}", save.folder, save.cause,
+                            format_duration(save.reach_ns)));
     }
     line.show(progress_text(outcome.status, config.flight.enabled, began ? steady_ns() - *began : 0));
     std::array<pollfd, 2> waits = {{{signals.descriptor(), POLLIN, 0}, {news.descriptor(), POLLIN, 0}}};
@@ -116,11 +120,14 @@ Outcome supervise(const SessionConfig& config, Workload& command) {
 
 int print_saves(const std::vector<SessionStatus::Save>& saves, bool as_json) {
   Json json = {{"saves", Json::array()}};
-  Table table({"SAVE", "TRIGGER"});
+  Table table({"SAVE", ">REACHES BACK", "TRIGGER"});
   for (const SessionStatus::Save& save : saves) {
-    json["saves"].push_back(
-        {{"folder", save.folder}, {"trigger", save.cause}, {"incomplete", save.incomplete}});
-    table.add({save.folder, save.cause + (save.incomplete ? " (incomplete)" : "")});
+    json["saves"].push_back({{"folder", save.folder},
+                             {"trigger", save.cause},
+                             {"incomplete", save.incomplete},
+                             {"reach_ns", save.reach_ns}});
+    table.add(
+        {save.folder, format_duration(save.reach_ns), save.cause + (save.incomplete ? " (incomplete)" : "")});
   }
   if (as_json) {
     print_json(json);

@@ -6,18 +6,19 @@
 #include "common/base/text.h"
 #include "host/cli/reading.h"
 #include "host/cli/table.h"
-#include "host/spool/finish.h"
+#include "host/spool/old_recording.h"
 
 namespace tsync {
 namespace {
 
-void refuse_own_input(const Folder& folder, const std::vector<File>& inputs) {
+void refuse_own_input(const Folder& folder, const std::vector<InputFile>& inputs) {
   for (const std::string& name : folder.names()) {
     struct stat there {};
     if (stat((folder.path() + "/" + name).c_str(), &there) != 0) continue;
-    for (const File& input : inputs) {
+    for (const InputFile& input : inputs) {
       struct stat own {};
-      if (fstat(input.descriptor(), &own) == 0 && own.st_dev == there.st_dev && own.st_ino == there.st_ino) {
+      if (fstat(input.file.descriptor(), &own) == 0 && own.st_dev == there.st_dev &&
+          own.st_ino == there.st_ino) {
         fail<UsageError>("{} holds the input, which stays untouched; choose another folder with -o",
                          folder.path());
       }
@@ -28,7 +29,7 @@ void refuse_own_input(const Folder& folder, const std::vector<File>& inputs) {
 }  // namespace
 
 int resync_command(const InputOptions& input, const OutputOptions& output) {
-  std::vector<File> inputs = open_inputs(input.paths);
+  std::vector<InputFile> inputs = open_inputs(input.paths);
   const Folder folder = Folder::create(output.path, output.force);
   refuse_own_input(folder, inputs);
 
@@ -36,10 +37,10 @@ int resync_command(const InputOptions& input, const OutputOptions& output) {
   std::vector<std::string> paths;
   std::vector<std::string> names;
   std::vector<File> drafts;
-  const auto draft_name = [](const std::string& name) { return "." + name + ".part"; };
+
   int status = kFailed;
   try {
-    for (const File& file : inputs) {
+    for (const auto& [file, in_folder] : inputs) {
       std::string name = base_name(file.name());
       if (!name.ends_with(".dat")) name += ".dat";
       while (contains(names, name)) name.insert(name.size() - 4, "-guest");
@@ -61,8 +62,10 @@ int resync_command(const InputOptions& input, const OutputOptions& output) {
     folder.remove_if_new();
     throw;
   }
-  for (const std::string& name : names) folder.rename(draft_name(name), name);
-  remove_recording_except(folder, names);
+  std::vector<std::string> written;  // a stray file in the input's folder has no copy
+  for (std::size_t i = 0; i < names.size(); ++i)
+    drafts[i].size() > 0 ? written.push_back(names[i]) : folder.remove(draft_name(names[i]));
+  replace_recording(folder, written);
   return std::max(status,
                   check_command({.paths = {folder.path()}, .tick_rate = input.tick_rate, .json = input.json}));
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "common/base/error.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
@@ -47,7 +48,15 @@ void Table::print() const {
   }
 }
 
-void print_line(std::string_view text) { standard_output().write(printable(text) + "\n"); }
+void print_text(std::string_view text) {
+  try {
+    standard_output().write(text);
+  } catch (const ClosedPipe&) {
+    return;
+  }
+}
+
+void print_line(std::string_view text) { print_text(printable(text) + "\n"); }
 
 std::string shell_word(const std::string& text) {
   const auto safe = [](char c) {

@@ -19,6 +19,8 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+// A reader that has gone, as `head` does, changes no command's status.
+void print_text(std::string_view text);
 // Escaped as well.
 void print_line(std::string_view text = {});
 

@@ -43,7 +43,10 @@ bool Workload::start() {
   sigset_t none;
   sigemptyset(&none);
   posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  sigset_t ignored_here = none;
+  for (const int number : {SIGPIPE, SIGXFSZ}) sigaddset(&ignored_here, number);
+  posix_spawnattr_setsigdefault(&attributes, &ignored_here);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   errno = posix_spawn(&pid_, program_.c_str(), nullptr, &attributes, arguments.data(), environ);
   if (errno != 0) {
     log::error(fmt::format("cannot run {}: {}", program_, errno_text()));

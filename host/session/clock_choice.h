@@ -16,6 +16,7 @@ struct ClockChoice {
   std::string fallback_reason;  // why the default is not tsc2nsec
 
   bool counts_tsc() const { return kernel == "x86-tsc"; }
+  bool counts_ns() const { return scale || !counts_tsc(); }  // once scaled
 };
 
 struct ClockOffer {

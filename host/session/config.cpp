@@ -57,6 +57,13 @@ std::vector<std::string> vcpu_events() {
   return names;
 }
 
+std::vector<std::string> vm_events() {
+  std::vector<std::string> names = vcpu_events();
+  names.insert(names.end(), kRaisedInterrupts.begin(), kRaisedInterrupts.end());
+  names.emplace_back("kvm:kvm_cpuid");
+  return names;
+}
+
 void SessionConfig::validate() const {
   constexpr std::size_t kMostGuests = 1024;
   constexpr std::int64_t kShortestInterval = 10 * kNsPerMs;

@@ -59,5 +59,7 @@ std::string probe_filter();
 
 // The default events that only a vCPU's own thread logs.
 std::vector<std::string> vcpu_events();
+// Those, and the others that belong to one VM.
+std::vector<std::string> vm_events();
 
 }  // namespace tsync

@@ -1,51 +1,78 @@
 #pragma once
 
+#include <deque>
+#include <functional>
+#include <optional>
+
+#include "common/base/folder.h"
 #include "host/session/machines.h"
 #include "host/session/session.h"
 
 namespace tsync {
 
-// Watches the triggers, and turns what the kernels' buffers hold into a recording when one fires.
-// It lives on the loop's thread.
+// Watches the triggers. When one fires, the kernels' buffers flow into a save at once, and go on doing so
+// until the stall is over; tracing is never off. It lives on the loop's thread.
 class FlightRecorder {
  public:
-  // Runs a job off the loop's thread, and then calls advance().
-  using Background = std::function<void(std::function<void()>)>;
+  struct Jobs {
+    // Each runs a job off the loop's thread, and then `done` and advance() on it. The first is for what
+    // takes a moment; the second, which takes jobs in order, for making files.
+    using Run = std::function<void(std::function<void()> job, std::function<void()> done)>;
+    Run quick;
+    Run slow;
+  };
 
-  FlightRecorder(const FlightConfig& config, Machines& machines, const Folder& folder, Background background)
-      : config_(config), machines_(machines), folder_(folder), background_(std::move(background)) {}
+  FlightRecorder(const SessionConfig& config, Machines& machines, const Folder& folder, Jobs jobs);
 
-  // One that comes while a save waits for its time joins that save; a later one makes the next.
+  // One that comes during a save joins it. A save that has grown old leaves it to the next.
   void trigger(const std::string& cause);
-  void poll_triggers();
-  // `idle`: no background job is under way. `ending`: wait for nothing, and heed no more triggers.
-  // A step that throws gives up its save.
-  void advance(bool idle, bool ending);
+  void poll_stalls();
+  // `ending`: finish what is begun soon, and heed no more triggers.
+  void advance(bool ending);
 
-  bool busy() const { return step_ != Step::kWatching || (cause_ && !full()); }
-  bool full() const { return config_.saves != 0 && saves_.size() >= config_.saves; }
+  bool collecting() const { return step_ != Step::kWatching || next_.has_value(); }
+  bool busy() const { return collecting() || unwritten_ > 0; }
+  bool full() const { return config_.flight.saves != 0 && begun_ >= config_.flight.saves; }
   const std::vector<SessionStatus::Save>& saves() const { return saves_; }
   std::uint64_t saved_bytes() const { return saved_bytes_; }
 
  private:
-  enum class Step { kWatching, kFlushing, kProbing, kWriting };
+  enum class Step { kWatching, kFollowing, kHoldingGuests, kProbing, kHoldingHost, kSettling };
+  struct Trigger {
+    std::string cause;
+    std::optional<StallDetector::Stall> stall;
+  };
 
-  void flush();
+  void take(Trigger trigger);
+  std::string describe(const StallDetector::Stall& stall) const;
+  void begin(const Trigger& trigger);
+  void release();
+  void step();
+  bool awaits(const RecordedGuest& guest) const;
+  void hold_host();
   void write();
 
-  const FlightConfig& config_;
+  const SessionConfig& config_;
   Machines& machines_;
   const Folder& folder_;
-  Background background_;
-
-  Step step_ = Step::kWatching;
-  std::optional<std::string> cause_;
-  std::int64_t due_ = 0;
-  bool ending_ = false;
+  Jobs jobs_;
+  std::vector<std::string> taken_names_;
   std::size_t number_ = 0;
-  std::optional<Folder> save_folder_;
-  SessionStatus::Save save_;
-  std::optional<bool> complete_;  // set by the job that writes the files, unless it fails
+  std::size_t begun_ = 0;
+  std::size_t unwritten_ = 0;
+  std::optional<std::int64_t> ending_since_;
+
+  // Of the save under way.
+  Step step_ = Step::kWatching;
+  std::shared_ptr<std::optional<Folder>> save_folder_;  // made on the disk's thread
+  std::int64_t began_ = 0;
+  std::int64_t due_ = 0;
+  bool again_ = false;  // a trigger came while the buffers were being held
+  std::vector<StallDetector::Stall> followed_;
+
+  std::int64_t cut_ = 0;  // where the latest save's host trace ends
+  std::optional<Trigger> next_;
+  std::vector<StallDetector::Stall> outlasting_;  // stalls that the latest save could not wait for
   std::vector<SessionStatus::Save> saves_;
   std::uint64_t saved_bytes_ = 0;
 };

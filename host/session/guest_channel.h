@@ -4,9 +4,12 @@
 #include <memory>
 
 #include "common/ftrace/trace_clock.h"
+#include "host/session/anchor_log.h"
 #include "host/session/dialer.h"
 #include "host/spool/journal.h"
+#include "host/vm/pulse.h"
 #include "proto/machine/controller.h"
+#include "proto/wire/keys.h"
 
 namespace tsync {
 
@@ -22,22 +25,29 @@ class GuestChannel : private Controller::Effects {
   };
 
   // Connects and greets. `changed` runs on the loop after anything that may have changed the state.
-  GuestChannel(EventLoop& loop, const GuestAddress& guest, std::uint32_t port, std::int64_t timeout_ns,
-               std::function<void()> changed);
+  GuestChannel(EventLoop& loop, const GuestAddress& guest, const wire::HostKey& key, std::uint32_t port,
+               std::int64_t timeout_ns, std::function<void()> changed);
 
   // Before configuring, and before probing.
-  void store_in(JournalWriter& journal) { journal_ = &journal; }
+  void store_in(JournalWriter& journal, Workers& disk, AnchorLog anchors);
   void probe_with(const TraceClock& clock, Listener& listener);
 
   Controller& controller() { return controller_; }
   const Controller& controller() const { return controller_; }
   std::int32_t vmm_pid() const { return dialer_->peer_pid(); }
-  void tick();
+  const AnchorLog& anchors() const { return anchors_; }
+  // The controller's, with the fix.
+  std::string failure() const;
+  bool stands_still() const { return excuse_ == Controller::Excuse::kVmStandsStill; }
+  bool held_up() const { return excuse_ == Controller::Excuse::kHostReadsNothing; }
+
+  void tick(const std::vector<std::int32_t>& vcpu_threads);
   // Says goodbye, or stops connecting.
   void close();
 
  private:
   void send(const wire::Message& message) override { link_->send(message); }
+  void answer(const wire::Challenge& challenge) override;
   std::int64_t read_trace_clock() override { return clock_ != nullptr ? clock_->now() : 0; }
   std::uint32_t pick_probe_number() override;
   void expect_exits(const wire::Probe& probe) override { listener_->expect_exits(probe); }
@@ -45,15 +55,21 @@ class GuestChannel : private Controller::Effects {
     listener_->probed(reply, round_trip);
   }
   void keep(const Metadata& metadata) override { journal_->append(metadata); }
-  void keep(const Pages& pages) override {
-    journal_->append_pages(pages.cpu, pages.data, controller_.layout());
-  }
+  void keep(const Pages& pages) override;
+  void keep(const Anchor& anchor) override { anchors_.add(anchor); }
 
   void connected(EventLoop& loop, File socket, const std::string& problem);
   void report();
 
   Controller controller_;
+  const wire::HostKey& key_;
+  std::uint32_t cid_;
+  std::int64_t timeout_ns_;
   std::function<void()> changed_;
+  VmPulse pulse_;
+  Controller::Excuse excuse_ = Controller::Excuse::kNone;
+  AnchorLog anchors_;
+  Workers* disk_ = nullptr;
   std::unique_ptr<Dialer> dialer_;
   std::unique_ptr<Link> link_;
   JournalWriter* journal_ = nullptr;

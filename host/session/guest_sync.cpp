@@ -116,6 +116,14 @@ std::string GuestSync::settle_kvm() {
 void GuestSync::settle() {
   const auto thread = std::find_if(threads_.begin(), threads_.end(), [](std::int32_t t) { return t != 0; });
   if (thread != threads_.end() && exits_work_) vmm_pid_ = VmDirectory().process_of(*thread);
+  if (!knows_all_threads()) {
+    notes_.push_back(
+        vmm_pid_ == 0
+            ? "its vCPU threads are not known, so the host records none of its KVM events"
+            : fmt::format(
+                  "not all its vCPU threads are known, so the host records the KVM events of process {}",
+                  vmm_pid_));
+  }
   if (uses(SyncMode::kKvm) && host_.choice.counts_tsc()) {
     const std::string problem = settle_kvm();
     if (host_.config.sync == SyncMode::kKvm && !problem.empty()) fail("--sync kvm cannot work: {}", problem);

@@ -84,17 +84,24 @@ void KvmWatch::drain() {
   steps_.push_back({0, {previous, clock_.now()}});
 }
 
-std::string thread_filter(std::vector<std::int32_t> threads, const std::vector<std::string>& fields) {
-  constexpr std::size_t kLongest = 4000;  // the kernel takes less than a page
+std::string thread_filter(std::vector<std::int32_t> threads) {
+  constexpr std::size_t kMostRanges = 80;  // the kernel takes less than a page
+  if (threads.empty()) return "common_pid<0";
   std::sort(threads.begin(), threads.end());
-  std::vector<std::string> terms;
-  for (std::size_t first = 0, last = 0; first < threads.size(); first = ++last) {
-    while (last + 1 < threads.size() && threads[last + 1] <= threads[last] + 1) ++last;
-    for (const std::string& field : fields)
-      terms.push_back(fmt::format("({0}>={1}&&{0}<={2})", field, threads[first], threads[last]));
+  std::vector<std::size_t> starts;  // of ranges
+  for (std::size_t i = 1; i < threads.size(); ++i) {
+    if (threads[i] > threads[i - 1] + 1) starts.push_back(i);
   }
-  const std::string filter = join(terms, "||");
-  return filter.empty() || filter.size() > kLongest ? "0" : filter;
+  const auto gap_before = [&](std::size_t i) { return threads[i] - threads[i - 1]; };
+  std::sort(starts.begin(), starts.end(), [&](auto a, auto b) { return gap_before(a) > gap_before(b); });
+  starts.resize(std::min(starts.size(), kMostRanges - 1));
+  starts.push_back(threads.size());
+  std::sort(starts.begin(), starts.end());
+  std::vector<std::string> terms;
+  for (std::size_t first = 0; const std::size_t end : starts)
+    terms.push_back(
+        fmt::format("(common_pid>={}&&common_pid<={})", threads[std::exchange(first, end)], threads[end - 1]));
+  return join(terms, "||");
 }
 
 }  // namespace tsync

@@ -56,9 +56,8 @@ class KvmWatch {
   std::int64_t drained_at_ = 0;
 };
 
-// A filter for events with one of these threads in any of the fields; "0", which is no filter, if that would be
-// too long.
-std::string thread_filter(std::vector<std::int32_t> threads,
-                          const std::vector<std::string>& fields = {"common_pid"});
+// A kernel filter that passes the events of all these threads. Where they are too scattered for one to
+// list, it passes those that lie closest between them too.
+std::string thread_filter(std::vector<std::int32_t> threads);
 
 }  // namespace tsync

@@ -12,7 +12,9 @@ bool Machines::all_reached(Controller::State state) const {
 }
 
 bool Machines::any_probing() const {
-  return std::any_of(guests.begin(), guests.end(), [](auto& guest) { return guest.controller().probing(); });
+  const auto probing = [](const RecordedGuest& guest) { return guest.controller().probing(); };
+  return std::any_of(guests.begin(), guests.end(), probing) ||
+         std::any_of(joining.begin(), joining.end(), probing);
 }
 
 std::vector<JournalWriter*> Machines::journals() const {
@@ -32,8 +34,7 @@ void Machines::write_record(RecordedGuest& guest) const {
   MachineRecord& record = guest.record;
   record.layout = guest.controller().layout();
   record.scale = host_record.scale;  // TIME_SHIFT yields the host's ticks
-  record.annex.anchors = guest.controller().anchors();
-  if (record.annex.incomplete.empty()) record.annex.incomplete = guest.journal->failure();
+  record.annex.anchors = guest.channel->anchors().all();
   if (guest.sync) {
     record.vcpu_threads = guest.sync->threads();
     record.annex.notes = guest.sync->notes();
@@ -47,7 +48,13 @@ void Machines::write_records(bool closed) {
     write_record(guest);
   }
   host_record.closed = closed;
-  if (host_record.annex.incomplete.empty()) host_record.annex.incomplete = host_journal->failure();
+  host_record.annex.anchors = host_anchors.all();
+  host_journal->append(host_record);
+}
+
+void Machines::note_host_clocks() {
+  if (!host_anchors.add(tracing.clock->anchor())) return;
+  host_record.annex.anchors = host_anchors.all();
   host_journal->append(host_record);
 }
 
@@ -57,8 +64,10 @@ void Machines::collect_steps() {
   for (const KvmWatch::Step& step : tracing.watch->take_steps()) {
     const auto [known, fresh] = processes.try_emplace(step.thread);
     if (fresh && step.thread != 0) known->second = VmDirectory().process_of(step.thread);
-    for (RecordedGuest& guest : guests)
-      guest.round_due = guest.sync->note(step, known->second) || guest.round_due;
+    for (auto* list : {&guests, &joining}) {
+      for (RecordedGuest& guest : *list)
+        guest.round_due = (guest.sync && guest.sync->note(step, known->second)) || guest.round_due;
+    }
   }
 }
 
@@ -90,7 +99,29 @@ void Machines::note_new_helpers() {
     }
     if (vm.helpers.size() > kMostHelpers) vm.helpers.erase(vm.helpers.begin(), vm.helpers.end() - kMostHelpers);
   }
-  if (changed) host_journal->append(host_record);
+  if (!changed) return;
+  host_journal->append(host_record);
+  sieve_kvm_events();
+}
+
+std::vector<std::int32_t> Machines::vcpu_candidates() const {
+  std::vector<std::int32_t> all;
+  for (const RecordedGuest& guest : guests) {
+    all.insert(all.end(), guest.sync->threads().begin(), guest.sync->threads().end());
+    if (guest.sync->knows_all_threads()) continue;
+    for (const auto thread : VmDirectory().threads_of(guest.sync->vmm_pid())) all.push_back(thread);
+  }
+  std::erase(all, 0);
+  return all;
+}
+
+void Machines::sieve_kvm_events() const {
+  std::vector<std::int32_t> threads = vcpu_candidates();
+  for (const VmThreads& vm : host_record.annex.vms) {
+    if (std::any_of(guests.begin(), guests.end(), [&](auto& guest) { return guest.sync->vmm_pid() == vm.pid; }))
+      threads.insert(threads.end(), vm.helpers.begin(), vm.helpers.end());
+  }
+  tracing.capture->sieve_defaults(vm_events(), std::move(threads));
 }
 
 }  // namespace tsync

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <list>
 #include <memory>
 
 #include "common/ftrace/capture.h"
@@ -9,17 +9,26 @@
 
 namespace tsync {
 
+// One connection to a guest. A guest that is lost and reached again has a new one, and a new file.
 struct RecordedGuest {
+  std::size_t slot = 0;  // among the configuration's guests
   GuestAddress address;
-  std::unique_ptr<GuestChannel> channel;
   std::unique_ptr<JournalWriter> journal;
+  std::unique_ptr<GuestChannel> channel;
   std::unique_ptr<GuestSync> sync;
   MachineRecord record;
+  std::uint64_t earlier_bytes = 0;  // that this guest sent over other connections
+  std::size_t earlier_connections = 0;
   std::int64_t last_round = 0;
   bool round_due = false;
   bool had_last_round = false;
+  bool loss_told = false;
+  bool silence_told = false;
 
   Controller& controller() const { return channel->controller(); }
+  const std::vector<std::int32_t>& vcpu_threads() const {
+    return sync ? sync->threads() : address.vm.vcpu_threads;
+  }
 };
 
 // Members go in reverse, so the clock outlives what reads it.
@@ -32,10 +41,13 @@ struct HostTracing {
 
 // The host and the guests of one session, and the chores that keep their journals true.
 struct Machines {
+  Workers disk{1};
   MachineRecord host_record;
+  AnchorLog host_anchors;
   std::unique_ptr<JournalWriter> host_journal;
   HostTracing tracing;
-  std::deque<RecordedGuest> guests;
+  std::list<RecordedGuest> guests;
+  std::list<RecordedGuest> joining;  // lost ones that are being reached again, and have no file yet
 
   bool all_reached(Controller::State state) const;
   bool any_probing() const;
@@ -46,13 +58,18 @@ struct Machines {
 
   void write_record(RecordedGuest& guest) const;
   void write_records(bool closed);
-
+  void note_host_clocks();
   // Passes the clock steps that the host has seen on to the guests' evidence.
   void collect_steps();
   // Starts a round of probes for each guest that is due one.
   void keep_in_sync(std::int64_t interval_ns);
   // VMMs start worker threads as they need them.
   void note_new_helpers();
+
+  // The threads whose KVM events are wanted: the guests' vCPUs or, where those are not known, their VMMs' all.
+  std::vector<std::int32_t> vcpu_candidates() const;
+  // Keeps the default KVM events of every other VM out of the host's trace.
+  void sieve_kvm_events() const;
 };
 
 }  // namespace tsync

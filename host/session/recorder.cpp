@@ -12,6 +12,7 @@ using State = SessionStatus::State;
 using Step = Controller::State;
 
 constexpr std::int64_t kTick = 100 * kNsPerMs;
+constexpr std::int64_t kStallTick = 25 * kNsPerMs;  // once a stall is over, the events that follow push it out
 constexpr std::int64_t kFinestTick = 10 * kNsPerMs;
 
 }  // namespace
@@ -52,18 +53,19 @@ void Recorder::handle(const std::exception& error) {
   }
 }
 
-void Recorder::in_background(std::function<void()> job) {
+void Recorder::in_background(Workers& workers, std::function<void()> job, std::function<void()> done) {
   ++background_jobs_;
-  workers_.run([this, job = std::move(job)] {
+  workers.run([this, job = std::move(job), done = std::move(done)] {
     std::exception_ptr failure;
     try {
       job();
     } catch (...) {
       failure = std::current_exception();
     }
-    loop_.post([this, failure = std::move(failure)] {
+    loop_.post([this, failure = std::move(failure), done] {
       --background_jobs_;
       run([&] {
+        if (done) done();
         if (failure) std::rethrow_exception(failure);
       });
     });
@@ -72,11 +74,17 @@ void Recorder::in_background(std::function<void()> job) {
 
 void Recorder::tick() {
   run([this] {
-    for (RecordedGuest& guest : guests) guest.channel->tick();
+    for (auto* list : {&guests, &joining}) {
+      for (RecordedGuest& guest : *list) guest.channel->tick(guest.vcpu_threads());
+    }
+    // Only here, where no callback of theirs is under way.
+    joining.remove_if([this](auto& guest) { return guest.loss_told || phase_ > Phase::kTracing; });
     if (phase_ >= Phase::kReady && phase_ <= Phase::kStopping) collect_steps();
     if (phase_ >= Phase::kReady && phase_ <= Phase::kTracing) keep_in_sync(config_.sync_interval_ns);
+    if (flight_ && phase_ >= Phase::kStarting && phase_ <= Phase::kStopping) flight_->poll_stalls();
     if (phase_ == Phase::kTracing) {
-      if (flight_) flight_->poll_triggers();
+      note_host_clocks();
+      redial();
       if (steady_ns() >= helpers_due_) {
         note_new_helpers();
         helpers_due_ = steady_ns() + kNsPerSecond;
@@ -86,8 +94,9 @@ void Recorder::tick() {
     publish(status_.state);
   });
   const std::int64_t interval = config_.sync_interval_ns;
+  const std::int64_t longest = config_.flight.stall_ns ? kStallTick : kTick;
   ticker_ =
-      loop_.after(interval == 0 ? kTick : std::clamp(interval / 4, kFinestTick, kTick), [this] { tick(); });
+      loop_.after(interval == 0 ? longest : std::clamp(interval / 4, kFinestTick, longest), [this] { tick(); });
 }
 
 void Recorder::publish(State state) {
@@ -96,18 +105,20 @@ void Recorder::publish(State state) {
   status_.progress.clear();
   status_.bytes = flight_ ? flight_->saved_bytes() : 0;
   if (flight_ && flight_->saves().size() != status_.saves.size()) status_.saves = flight_->saves();
-  for (const JournalWriter* journal : journals()) {
-    const std::size_t index = status_.progress.size();
-    status_.progress.push_back({index == 0 ? "host" : guests[index - 1].address.name, journal->tally()});
-    status_.bytes += journal->bytes();
+  if (host_journal) {
+    status_.progress.push_back({"host", host_journal->tally()});
+    for (const RecordedGuest& guest : guests)
+      status_.progress.push_back({guest.address.name, guest.journal->tally()});
   }
+  for (const JournalWriter* journal : journals()) status_.bytes += journal->bytes();
   publish_(status_);
 }
 
 void Recorder::advance() {
   if (phase_ <= Phase::kStopping) note_lost_guests();
   if (flight_ && phase_ >= Phase::kTracing && phase_ <= Phase::kStopping)
-    flight_->advance(background_jobs_ == 0, phase_ == Phase::kStopping);
+    flight_->advance(phase_ == Phase::kStopping);
+  if (phase_ == Phase::kTracing) advance_joining();
   if (phase_ >= Phase::kSyncing && phase_ <= Phase::kStopping && !any_probing())
     tracing.watch->watch_edges(false);
 
@@ -132,8 +143,7 @@ void Recorder::advance() {
       write_records(false);
       break;
     case Phase::kTracing:
-      if (all_reached(Step::kDone)) begin_stopping("no guest is left");
-      if (flight_ && flight_->full()) begin_stopping("the last of --saves is made");
+      if (flight_ && flight_->full() && !flight_->busy()) begin_stopping("the last of --saves is made");
       break;
     case Phase::kStopping:
       if (!flight_ || !flight_->busy()) wind_down();
@@ -156,22 +166,41 @@ void Recorder::save(const std::string& cause) {
   run([&] { flight_->trigger(cause); });
 }
 
+void Recorder::note_silence(RecordedGuest& guest) {
+  const bool unheard =
+      !guest.channel->held_up() && steady_ns() - guest.controller().last_heard() > config_.timeout_ns;
+  if (std::exchange(guest.silence_told, unheard) == unheard) return;
+  const std::string& name = guest.address.name;
+  if (!unheard) {
+    log::info(name + " answers again");
+    if (flight_ && !flight_->collecting()) flight_->trigger("the return of " + name);
+    return;
+  }
+  log::warn(fmt::format("{} has been silent for {}, {}; the recording goes on", name,
+                        format_duration(config_.timeout_ns),
+                        guest.channel->stands_still() ? "as it is paused or starved" : "although it runs"));
+  if (flight_) flight_->trigger("the silence of " + name);
+}
+
 void Recorder::note_lost_guests() {
   for (RecordedGuest& guest : guests) {
     Controller& controller = guest.controller();
-    if (!controller.ended() && guest.journal && guest.journal->bytes() > config_.max_guest_bytes)
+    if (guest.journal && guest.earlier_bytes + guest.journal->bytes() > config_.max_guest_bytes) {
       controller.on_closed(
-          fmt::format("it sent more than {}; raise --max-guest-size", format_size(config_.max_guest_bytes)));
-    if (controller.state() != Step::kFailed || !guest.record.annex.incomplete.empty()) continue;
-
-    const std::string message = guest.address.name + ": " + controller.failure();
+          fmt::format("it sent more than {}; raise --max-guest-size", format_size(config_.max_guest_bytes)),
+          Controller::Fault::kMisconduct);
+    }
+    if (phase_ >= Phase::kTracing && controller.state() < Step::kStopped) note_silence(guest);
+    if (controller.state() != Step::kFailed || std::exchange(guest.loss_told, true)) continue;
+    const std::string message = guest.address.name + ": " + guest.channel->failure();
     if (phase_ < Phase::kStarting)
       return abort(phase_ == Phase::kConnecting ? State::kConnectionError : State::kFailed, message);
     log::warn(message);
     status_.incomplete = true;
-    guest.record.annex.incomplete = controller.failure();
+    guest.record.annex.incomplete = guest.channel->failure();
     write_record(guest);
     if (flight_) flight_->trigger("the loss of " + guest.address.name);
+    plan_rejoin(guest);
   }
 }
 
@@ -206,6 +235,11 @@ void Recorder::wind_down() {
   bool settled = true;
   for (RecordedGuest& guest : guests) {
     Controller& controller = guest.controller();
+    // A flight recorder has saved all that it will, and need not wait for a guest that does not answer.
+    if (flight_ && (controller.state() == Step::kHolding || guest.channel->stands_still())) {
+      guest.loss_told = true;
+      controller.on_closed("it was not waited for");
+    }
     controller.stop(steady_ns());
     if (controller.state() == Step::kStopped && !controller.probing() &&
         !std::exchange(guest.had_last_round, true))
@@ -214,8 +248,8 @@ void Recorder::wind_down() {
     settled = settled && controller.state() >= Step::kClosing;
   }
   if (all_reached(Step::kStopped) && !std::exchange(host_stopped_, true)) {
-    host_record.annex.anchors.push_back(tracing.clock->anchor());
-    in_background([this] { tracing.capture->stop(); });
+    note_host_clocks();
+    in_background(workers_, [this] { tracing.capture->stop(); });
   }
   if (settled && background_jobs_ == 0) finish();
 }
@@ -228,8 +262,9 @@ void Recorder::finish() {
   write_records(true);
   release();
   if (flight_) return;
-  in_background([this] {
-    const bool complete = finish_recording(*folder_);
+  in_background(finisher_, [this, written = disk.run([] {}).share()] {
+    written.wait();
+    const bool complete = finish_recording(*folder_).complete;
     log::debug("files written");
     loop_.post([this, complete] { status_.incomplete = !complete; });
   });
@@ -245,10 +280,12 @@ void Recorder::abort(State state, const std::string& message) {
 // First the instances, which take a while to remove; when called again, the folder.
 void Recorder::release() {
   if (tracing.capture) {
-    return in_background([held = std::make_shared<HostTracing>(std::move(tracing))] {
+    joining.clear();
+    return in_background(workers_, [held = std::make_shared<HostTracing>(std::move(tracing))] {
       const HostTracing released = std::move(*held);
     });
   }
+  disk.run([] {}).wait();
   if (folder_ && phase_ == Phase::kAborting) {
     for (std::size_t i = 0; i <= guests.size(); ++i) folder_->remove(journal_name(i));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "common/base/workers.h"
@@ -34,11 +35,13 @@ class Recorder : private Machines {
   // Runs a step, then all that it makes possible. An exception aborts or stops the recording.
   void run(const std::function<void()>& step);
   void handle(const std::exception& error);
-  void in_background(std::function<void()> job);
+  // `done` runs on the loop afterwards, whether or not the job threw.
+  void in_background(Workers& workers, std::function<void()> job, std::function<void()> done = {});
   void advance();
   void tick();
   void publish(SessionStatus::State state);
   void note_lost_guests();
+  void note_silence(RecordedGuest& guest);
   void watch_limits();
   void begin_stopping(const std::string& reason);
   void wind_down();
@@ -48,11 +51,27 @@ class Recorder : private Machines {
 
   // The steps up to tracing, in recorder_setup.cpp.
   void connect();
+  RecordedGuest dial(std::size_t slot, GuestAddress address);
   void configure();
+  void configure(RecordedGuest& guest);
+  void open_journal(JournalWriter& journal, std::size_t number);
   void set_up_host();
   void begin_first_round();
+  void begin_sync(RecordedGuest& guest);
   void settle();
+  void list_threads(const RecordedGuest& guest);
+  void follow_threads();
   void begin_tracing();
+
+  // Reaching lost guests again, in recorder_rejoin.cpp.
+  struct Absence {
+    std::int64_t next_try = 0;
+    std::string problem;  // as last logged
+  };
+  void plan_rejoin(const RecordedGuest& lost);
+  void redial();
+  void advance_joining();
+  void join(std::list<RecordedGuest>::iterator guest);
 
   EventLoop& loop_;
   SessionConfig config_;
@@ -62,6 +81,8 @@ class Recorder : private Machines {
   Phase phase_ = Phase::kConnecting;
   std::optional<Folder> folder_;
   ClockChoice choice_;
+  std::optional<wire::HostKey> key_;
+  std::map<std::size_t, Absence> absent_;  // by slot
   std::optional<FlightRecorder> flight_;
   bool host_stopped_ = false;
   std::int64_t helpers_due_ = 0;
@@ -69,6 +90,7 @@ class Recorder : private Machines {
   EventLoop::Registration ticker_;
   EventLoop::Registration duration_;
   Workers workers_{2};
+  Workers finisher_{1};
 };
 
 }  // namespace tsync

@@ -4,7 +4,9 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "common/ftrace/x86.h"
+#include "host/session/host_key.h"
 #include "host/session/recorder.h"
+#include "host/spool/disk_floor.h"
 #include "host/spool/finish.h"
 
 namespace tsync {
@@ -23,6 +25,7 @@ void naming(const std::string& machine, Work work) {
 
 void Recorder::connect() {
   require_tracefs();
+  key_ = load_host_key();
   const std::vector<Vm> vms = VmDirectory().list();
   std::vector<GuestAddress> addresses;
   for (const GuestConfig& guest : config_.guests) {
@@ -43,11 +46,38 @@ void Recorder::connect() {
     fail("{0} holds an unfinished recording; run 'tsync-host recover {0}', or remove it", folder.path());
   folder_ = std::move(folder);
 
-  for (GuestAddress& address : addresses) {
-    auto channel = std::make_unique<GuestChannel>(loop_, address, config_.port, config_.timeout_ns,
-                                                  [this] { run([] {}); });
-    guests.push_back({std::move(address), std::move(channel)});
-  }
+  require_room(folder_->handle(), 0);
+  for (GuestAddress& address : addresses) guests.push_back(dial(guests.size(), std::move(address)));
+}
+
+RecordedGuest Recorder::dial(std::size_t slot, GuestAddress address) {
+  auto channel = std::make_unique<GuestChannel>(loop_, address, *key_, config_.port, config_.timeout_ns,
+                                                [this] { run([] {}); });
+  return {.slot = slot, .address = std::move(address), .channel = std::move(channel)};
+}
+
+// A flight recorder's journals have files only during a save.
+void Recorder::open_journal(JournalWriter& journal, std::size_t number) {
+  if (config_.flight.enabled) return;
+  journal.open([this, number] { return folder_->create_file(journal_name(number)); },
+               JournalWriter::Use::kOnce);
+}
+
+void Recorder::configure(RecordedGuest& guest) {
+  constexpr std::size_t kQueueBytes = 4 << 20;
+  const wire::Hello& agent = guest.controller().agent();
+  guest.record = {
+      .annex = {.is_guest = true, .name = guest.address.name, .spec = config_.guest_spec(guest.slot)},
+      .clock = choice_.name,
+      .uname = agent.uname,
+      .release = agent.release,
+      .cpu_count = agent.cpu_count,
+      .tighten = config_.sync == SyncMode::kAuto,
+      .cpus_agree = contains(agent.system_wide_clocks, choice_.kernel)};
+  guest.journal = std::make_unique<JournalWriter>(disk, kQueueBytes);
+  guest.journal->append(guest.record);
+  guest.channel->store_in(*guest.journal, disk, {choice_.scale, choice_.counts_ns()});
+  guest.controller().configure(choice_.kernel, guest.record.annex.spec, steady_ns());
 }
 
 void Recorder::configure() {
@@ -60,33 +90,23 @@ void Recorder::configure() {
   if (!choice_.fallback_reason.empty())
     host_record.annex.notes.push_back("the clock is mono_raw, as " + choice_.fallback_reason);
 
-  const auto journal_for = [this](std::size_t machine) {
-    return config_.flight.enabled ? std::make_unique<JournalWriter>()
-                                  : std::make_unique<JournalWriter>(*folder_, machine);
-  };
-  for (std::size_t i = 0; i < guests.size(); ++i) {
-    RecordedGuest& guest = guests[i];
-    const wire::Hello& agent = guest.controller().agent();
-    guest.record = {.annex = {.is_guest = true, .name = guest.address.name, .spec = config_.guest_spec(i)},
-                    .clock = choice_.name,
-                    .uname = agent.uname,
-                    .release = agent.release,
-                    .cpu_count = agent.cpu_count,
-                    .tighten = config_.sync == SyncMode::kAuto,
-                    .cpus_agree = contains(agent.system_wide_clocks, choice_.kernel)};
-    guest.journal = journal_for(i + 1);
-    guest.channel->store_in(*guest.journal);
-    guest.controller().configure(choice_.kernel, guest.record.annex.spec, steady_ns());
+  for (RecordedGuest& guest : guests) {
+    configure(guest);
+    open_journal(*guest.journal, guest.slot + 1);
   }
 
+  constexpr std::size_t kQueueBytes = 64 << 20;
   host_record.annex.name = "host";
   host_record.annex.spec = config_.host_spec();
   host_record.clock = choice_.name;
   host_record.uname = describe_machine();
   host_record.release = kRelease;
   host_record.cpu_count = possible_cpus().back() + 1;
-  host_journal = journal_for(0);
-  in_background([this] { naming("host", [this] { set_up_host(); }); });
+  host_anchors = {choice_.scale, choice_.counts_ns()};
+  host_journal = std::make_unique<JournalWriter>(disk, kQueueBytes);
+  host_journal->append(host_record);
+  open_journal(*host_journal, 0);
+  in_background(workers_, [this] { naming("host", [this] { set_up_host(); }); });
 }
 
 void Recorder::set_up_host() {
@@ -95,12 +115,17 @@ void Recorder::set_up_host() {
       [this](const Metadata& piece) { host_journal->append(piece); },
       [this](std::uint32_t cpu, std::string_view pages) {
         host_journal->append_pages(cpu, pages, host_record.layout);
+        host_journal->await_room();
       },
-      [this](const std::string& cause) { loop_.post([this, cause] { save(cause + " on the host"); }); }};
+      [this](const std::string& cause) { loop_.post([this, cause] { save(cause + " on the host"); }); },
+      [this](const std::string& problem) {
+        loop_.post([this, problem] { run([&] { fail("host: {}", problem); }); });
+      }};
+  tracing.clock =
+      std::make_unique<TraceClock>(choice_.kernel);  // first, while the top buffer has its own clock
   tracing.capture = std::make_unique<Capture>(config_.host_spec(), choice_.kernel, sink);
-  tracing.clock = std::make_unique<TraceClock>(choice_.kernel);
   tracing.watch = std::make_unique<KvmWatch>(choice_.kernel, *tracing.clock);
-  if (config_.flight.stall_ns) tracing.stalls = std::make_unique<StallWatch>();
+  if (config_.flight.stall_ns) tracing.stalls = std::make_unique<StallWatch>(*config_.flight.stall_ns);
 }
 
 void Recorder::begin_first_round() {
@@ -108,42 +133,54 @@ void Recorder::begin_first_round() {
   host_record.layout = tracing.capture->layout();
   host_record.scale = choice_.scale;
   if (choice_.counts_tsc()) host_record.scale.start = static_cast<std::uint64_t>(tracing.clock->now());
-  for (RecordedGuest& guest : guests) {
-    write_record(guest);
-    naming(guest.address.name, [&] {
-      const GuestSync::Host host{config_, choice_, *tracing.clock, *tracing.watch};
-      guest.sync = std::make_unique<GuestSync>(host, *guest.channel, guest.address.vm, *guest.journal);
-    });
-    guest.sync->begin_round(GuestSync::Round::kFirst);
-    guest.last_round = steady_ns();
-  }
+  for (RecordedGuest& guest : guests) naming(guest.address.name, [&] { begin_sync(guest); });
   phase_ = Phase::kSyncing;
 }
 
-void Recorder::settle() {
-  std::vector<std::int32_t> threads;
-  bool all_known = true;
+void Recorder::begin_sync(RecordedGuest& guest) {
+  write_record(guest);
+  const GuestSync::Host host{config_, choice_, *tracing.clock, *tracing.watch};
+  guest.sync = std::make_unique<GuestSync>(host, *guest.channel, guest.address.vm, *guest.journal);
+  guest.sync->begin_round(GuestSync::Round::kFirst);
+  guest.last_round = steady_ns();
+}
+
+void Recorder::list_threads(const RecordedGuest& guest) {
   auto& vms = host_record.annex.vms;
+  const std::int32_t pid = guest.sync->vmm_pid();
+  std::erase_if(
+      vms, [&](const VmThreads& vm) { return vm.pid == pid && (pid != 0 || vm.name == guest.address.name); });
+  vms.push_back({guest.address.name, pid, guest.sync->threads(), guest.address.vm.helper_threads});
+}
+
+void Recorder::follow_threads() {
+  const std::string filter = thread_filter(vcpu_candidates());
+  sieve_kvm_events();
+  tracing.capture->filter_defaults(vcpu_events(), filter);
+  tracing.watch->limit_edges(filter);
+  if (!tracing.stalls) return;
+  std::vector<std::int32_t> vcpus;
+  for (const RecordedGuest& guest : guests)
+    vcpus.insert(vcpus.end(), guest.vcpu_threads().begin(), guest.vcpu_threads().end());
+  std::erase(vcpus, 0);
+  if (vcpus.empty() && phase_ < Phase::kReady)
+    fail("--trigger-stall cannot tell the vCPUs' threads; 'tsync-host doctor' says why");
+  tracing.stalls->follow(vcpus);
+}
+
+void Recorder::settle() {
   for (RecordedGuest& guest : guests) {
     naming(guest.address.name, [&] { guest.sync->settle(); });
-    const auto& own = guest.sync->threads();
-    std::copy_if(own.begin(), own.end(), std::back_inserter(threads),
-                 [](std::int32_t thread) { return thread != 0; });
-    all_known = all_known && guest.sync->knows_all_threads();
-    std::erase_if(vms, [&](const VmThreads& vm) { return vm.pid == guest.sync->vmm_pid(); });
-    vms.push_back({guest.address.name, guest.sync->vmm_pid(), own, guest.address.vm.helper_threads});
+    list_threads(guest);
   }
-  if (all_known) {
-    tracing.capture->limit_defaults(vcpu_events(), thread_filter(threads));
-    tracing.watch->limit_edges(thread_filter(threads));
+  follow_threads();
+  if (config_.flight.enabled) {
+    const auto on = [this](Workers& workers) {
+      return [this, &workers](auto job, auto done) { in_background(workers, std::move(job), std::move(done)); };
+    };
+    flight_.emplace(config_, static_cast<Machines&>(*this), *folder_,
+                    FlightRecorder::Jobs{on(workers_), on(finisher_)});
   }
-  if (tracing.stalls) {
-    if (threads.empty()) fail("--trigger-stall cannot tell the vCPUs' threads; 'tsync-host doctor' says why");
-    tracing.stalls->follow(threads, *config_.flight.stall_ns);
-  }
-  if (config_.flight.enabled)
-    flight_.emplace(config_.flight, static_cast<Machines&>(*this), *folder_,
-                    [this](auto job) { in_background(std::move(job)); });
   write_records(false);
   require_sound_journals();
 
@@ -157,7 +194,7 @@ void Recorder::begin_tracing() {
   tracing.capture->start();
   phase_ = Phase::kStarting;
   for (RecordedGuest& guest : guests) guest.controller().start(steady_ns());
-  host_record.annex.anchors.push_back(tracing.clock->anchor());
+  note_host_clocks();
 }
 
 }  // namespace tsync

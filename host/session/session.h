@@ -21,6 +21,7 @@ struct SessionStatus {
   struct Save {
     std::string folder;
     std::string cause;
+    std::int64_t reach_ns = 0;  // back from its trigger, on every machine
     bool incomplete = false;
   };
 

@@ -1,34 +1,38 @@
 #include "host/session/stall_watch.h"
 
+#include <fcntl.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "common/base/units.h"
-#include "host/session/kvm_watch.h"
 
 namespace tsync {
 
-StallWatch::StallWatch()
+StallWatch::StallWatch(std::int64_t limit_ns)
     : instance_("mono"),
       ring_(instance_),
       switch_id_(instance_.id_of("sched/sched_switch")),
       previous_at_(instance_.offset_of("sched/sched_switch", "prev_pid")),
       state_at_(instance_.offset_of("sched/sched_switch", "prev_state")),
       next_at_(instance_.offset_of("sched/sched_switch", "next_pid")),
-      woken_at_(instance_.offset_of("sched/sched_wakeup", "pid")) {
+      woken_at_(instance_.offset_of("sched/sched_wakeup", "pid")),
+      detector_(limit_ns) {
   instance_.write("options/overwrite", "1");
   for (const char* option : {"options/stacktrace", "options/userstacktrace"}) instance_.write(option, "0");
   for (const char* event : {"events/sched/sched_switch/enable", "events/sched/sched_wakeup/enable"})
     instance_.write(event, "1");
 }
 
-void StallWatch::follow(const std::vector<std::int32_t>& threads, std::int64_t limit_ns) {
-  instance_.write("events/sched/sched_switch/filter", thread_filter(threads, {"prev_pid", "next_pid"}));
-  instance_.write("events/sched/sched_wakeup/filter", thread_filter(threads, {"pid"}));
-  detector_.emplace(threads, limit_ns);
+void StallWatch::follow(const std::vector<std::int32_t>& threads) {
+  if (threads.empty()) return;  // an empty list would select every thread
+  // Appended, since emptying the list would for a moment do the same.
+  instance_.append("set_event_pid", fmt::format("{}\n", fmt::join(threads, " ")));
+  detector_.follow(threads);
   instance_.set_tracing(true);
 }
 
-void StallWatch::take(const RawRecord& record) {
+void StallWatch::take(const RawRecord& record, std::uint32_t cpu) {
   using Change = StallDetector::Change;
   constexpr std::uint64_t kSleepStates = 0xff;  // the bit above marks a preemption
   const PageLayout& layout = instance_.layout();
@@ -37,7 +41,7 @@ void StallWatch::take(const RawRecord& record) {
                                               : 0;
   };
   const auto add = [&](std::uint32_t at, Change change) {
-    seen_.push_back({record.stamp, static_cast<std::int32_t>(number(at, 4)), change});
+    seen_.push_back({record.stamp, static_cast<std::int32_t>(number(at, 4)), change, cpu});
   };
   if (number(0, 2) != switch_id_) return add(woken_at_, Change::kWoken);
   add(previous_at_,
@@ -45,22 +49,22 @@ void StallWatch::take(const RawRecord& record) {
   add(next_at_, Change::kRuns);
 }
 
-std::optional<StallDetector::Stall> StallWatch::poll() {
+std::vector<StallDetector::Stall> StallWatch::poll() {
   // CPUs are read one after another, so only what precedes the reading is known to be all there.
   const std::int64_t whole_until = steady_ns() - kNsPerMs;
   bool lost = false;
   for (std::uint32_t cpu = 0; cpu < ring_.cpu_count(); ++cpu)
-    lost = ring_.drain(cpu, [this](const RawRecord& record) { take(record); }) || lost;
+    lost = ring_.drain(cpu, [&](const RawRecord& record) { take(record, cpu); }) || lost;
   if (lost) {
     seen_.clear();
-    detector_->forget();
+    detector_.forget();
   }
   std::stable_sort(seen_.begin(), seen_.end(), [](auto& a, auto& b) { return a.time < b.time; });
   auto next = seen_.begin();
   for (; next != seen_.end() && next->time <= whole_until; ++next)
-    detector_->note(next->thread, next->change, next->time);
+    detector_.note(next->thread, next->change, next->time, next->cpu);
   seen_.erase(seen_.begin(), next);
-  return detector_->take(whole_until);
+  return detector_.take(whole_until);
 }
 
 }  // namespace tsync

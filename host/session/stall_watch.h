@@ -8,19 +8,22 @@ namespace tsync {
 // Feeds a StallDetector with the vCPU threads' scheduling, from an instance of its own.
 class StallWatch {
  public:
-  StallWatch();
+  explicit StallWatch(std::int64_t limit_ns);
 
-  void follow(const std::vector<std::int32_t>& threads, std::int64_t limit_ns);
-  std::optional<StallDetector::Stall> poll();
+  void follow(const std::vector<std::int32_t>& threads);
+  // Times are steady_ns()'s.
+  std::vector<StallDetector::Stall> poll();
+  const StallDetector& detector() const { return detector_; }
 
  private:
   struct Seen {
     std::int64_t time;
     std::int32_t thread;
     StallDetector::Change change;
+    std::uint32_t cpu;
   };
 
-  void take(const RawRecord& record);
+  void take(const RawRecord& record, std::uint32_t cpu);
 
   Instance instance_;
   RingReader ring_;
@@ -30,7 +33,7 @@ class StallWatch {
   std::uint32_t next_at_;
   std::uint32_t woken_at_;
   std::vector<Seen> seen_;
-  std::optional<StallDetector> detector_;
+  StallDetector detector_;
 };
 
 }  // namespace tsync

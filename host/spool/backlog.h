@@ -3,21 +3,24 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "host/spool/journal_entries.h"
 
 namespace tsync {
 
-// What a flight recorder must remember of one machine between saves, in bounded space: the
-// metadata, and each vCPU's latest evidence.
+// What must be remembered of one machine while it has no journal, as between a flight recorder's saves, in
+// bounded space: the metadata, each vCPU's latest evidence, and pages that came too late for their save.
 class Backlog {
  public:
   void add(const Metadata& piece);
   void add(const VcpuEvidence& more);
   void add(const MachineRecord& record) { record_ = record; }
 
-  // The frames that a new journal starts with.
-  void replay(const std::function<void(const std::string&)>& write) const;
+  void add_pages(std::uint32_t cpu, std::string_view pages, const PageLayout& layout);
+
+  // The frames that a new journal starts with. Pages are given only once.
+  void replay(const std::function<void(const std::string&)>& write);
 
  private:
   struct Vcpu {
@@ -28,6 +31,10 @@ class Backlog {
   MachineRecord record_;
   std::vector<Metadata> fixed_;
   TaskNameTable task_names_;
+  std::deque<Pages> late_pages_;
+  std::size_t late_bytes_ = 0;
+  std::set<std::uint32_t> overwritten_;  // CPUs whose oldest late pages are gone
+  PageLayout layout_;
   std::map<std::uint32_t, Vcpu> vcpus_;
 };
 

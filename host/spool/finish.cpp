@@ -1,11 +1,17 @@
 #include "host/spool/finish.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include <map>
 
 #include "common/base/random.h"
 #include "common/base/text.h"
 #include "common/tracedat/writer.h"
+#include "host/spool/disk_floor.h"
 #include "host/spool/manifest.h"
+#include "host/spool/old_recording.h"
+#include "host/spool/reach.h"
 #include "host/sync/tighten.h"
 
 namespace tsync {
@@ -14,7 +20,14 @@ namespace {
 constexpr const char* kManifest = "tsync.json";
 constexpr std::size_t kManyCpus = 128;
 
-std::string draft_name(const std::string& name) { return "." + name + ".part"; }
+// Pages that compress badly outgrow the room that was set aside, and may then use only half of the floor.
+void watch_room(const File& file) {
+  constexpr off_t kBlock = 512;
+  constexpr off_t kMargin = 64 << 10;
+  struct stat status {};
+  if (fstat(file.descriptor(), &status) == 0 && status.st_blocks * kBlock < status.st_size + kMargin)
+    require_room(file, 0, 2);
+}
 
 StampSource stamps_of(const SpooledMachine& spool, std::uint32_t cpu) {
   return
@@ -87,11 +100,12 @@ class Finisher {
     for (const std::string& name : written_) folder_.remove(draft_name(name));
   }
 
-  bool run() {
+  Finished run() {
     FinishedMachine& host = machines_.front();
     host.files = {"trace.dat"};
     host.spool.header.trace_id = unguessable_number();
     for (std::size_t i = 1; i < machines_.size(); ++i) fit(machines_[i]);
+    measure_reach(machines_);
     draw_room_from(0);
     write_host();
     for (std::size_t i = 1; i < machines_.size(); ++i) {
@@ -102,10 +116,15 @@ class Finisher {
     write(kManifest, [&](const File& file) { write_manifest(file, machines_); });
     release_room(room_holder_);
 
-    for (const std::string& name : written_) folder_.rename(draft_name(name), name);
-    remove_recording_except(folder_, written_);
-    return std::all_of(machines_.begin(), machines_.end(),
-                       [](auto& m) { return m.spool.record.annex.incomplete.empty(); });
+    replace_recording(folder_, written_);
+    Finished result{.complete = true, .reach_ns = host.spool.record.annex.reach_ns};
+    for (std::size_t i = 0; i < machines_.size(); ++i) {
+      folder_.remove(journal_name(i));  // the host's first, without which the rest count for nothing
+      const SpooledMachine& spool = machines_[i].spool;
+      result.complete = result.complete && spool.record.annex.incomplete.empty();
+      if (spool.tally.events > 0) result.reach_ns = std::min(result.reach_ns, spool.record.annex.reach_ns);
+    }
+    return result;
   }
 
  private:
@@ -131,7 +150,8 @@ class Finisher {
     drop_empty_epochs(guest);
     for (std::size_t epoch = 0; epoch < std::max<std::size_t>(guest.map.epoch_count(), 1); ++epoch) {
       // No guest's own name holds a '+'.
-      const std::string name = spool.record.annex.name + (epoch == 0 ? "" : fmt::format("+{}", epoch));
+      const std::size_t part = parts_[spool.record.annex.name]++;
+      const std::string name = spool.record.annex.name + (part == 0 ? "" : fmt::format("+{}", part));
       guest.files.push_back(fmt::format("trace-{}.dat", name));
       guest.trace_ids.push_back(unguessable_number());
       machines_.front().spool.header.guests.push_back(
@@ -147,7 +167,11 @@ class Finisher {
     for (const FinishedMachine& machine : machines_) all_cpus += machine.spool.record.cpu_count;
     if (all_cpus > kManyCpus) buffer.chunk_bytes /= 4;
     for (std::uint32_t cpu = 0; cpu < spool.record.cpu_count; ++cpu) {
-      if (spool.has_pages(cpu) && !pages_of(cpu)().empty()) buffer.cpus.push_back({cpu, pages_of(cpu)});
+      if (!spool.has_pages(cpu) || pages_of(cpu)().empty()) continue;
+      buffer.cpus.push_back({cpu, [this, pages = pages_of(cpu)] {
+                               watch_room(room_holder_);
+                               return pages();
+                             }});
     }
     write(name, [&](const File& file) { write_trace(file, spool.header, {buffer}); });
   }
@@ -161,8 +185,8 @@ class Finisher {
   void tighten_by_containment(FinishedMachine& guest) {
     SpooledMachine& spool = guest.spool;
     if (!spool.record.tighten || guest.map.epoch_count() != 1 || guest.map.method() == "kvm") return;
-    std::vector<File> host_file;
-    host_file.push_back(folder_.open_file(draft_name("trace.dat")));
+    std::vector<InputFile> host_file;
+    host_file.push_back({folder_.open_file(draft_name("trace.dat"))});
     const GuestEvents events{spool.record.vcpu_threads, spool.ranges,
                              [&](std::uint32_t cpu) { return stamps_of(spool, cpu); }};
     if (auto note = tighten(Recording(std::move(host_file), 0, FormatParsing::kInChild), events, spool.model,
@@ -223,21 +247,14 @@ class Finisher {
   const Folder& folder_;
   std::deque<FinishedMachine> machines_;
   std::vector<std::string> written_;
-  File room_holder_;  // of the disk space that the next file gets
+  std::map<std::string, std::size_t> parts_;  // a guest has one for each epoch of each connection
+  File room_holder_;                          // of the disk space that the next file gets
 };
 
 }  // namespace
 
 bool has_journals(const Folder& folder) { return contains(folder.names(), journal_name(0)); }
 
-bool finish_recording(const Folder& folder) { return Finisher(folder).run(); }
-
-void remove_recording_except(const Folder& folder, const std::vector<std::string>& kept) {
-  for (const std::string& name : folder.names()) {  // in order, so the host's journal goes first
-    const bool ours = name == "trace.dat" || name == kManifest || glob_matches("trace-*.dat", name) ||
-                      glob_matches("journal-*.spool", name);
-    if (ours && !contains(kept, name)) folder.remove(name);
-  }
-}
+Finished finish_recording(const Folder& folder) { return Finisher(folder).run(); }
 
 }  // namespace tsync

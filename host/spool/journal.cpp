@@ -4,56 +4,138 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/base/units.h"
+#include "host/spool/disk_floor.h"
+
 namespace tsync {
 
 std::string journal_name(std::size_t machine) { return fmt::format("journal-{}.spool", machine); }
 
-void JournalWriter::open(const Folder& folder, std::size_t machine) {
+// One file, shared with the jobs that write it.
+struct JournalWriter::Output {
+  // Half as much again, past the file's end: a disk that fills then still has room for the last small
+  // entries, and for the compressed files.
+  void reserve_room(std::uint64_t size) {
+    constexpr std::uint64_t kStep = 1 << 20;
+    const std::uint64_t needed = size + size / 2 + kStep;
+    if (needed <= reserved) return;
+    const std::uint64_t more = needed + kStep - reserved;
+    require_room(file, can_reserve ? more : needed + kStep - written);
+    can_reserve = fallocate(file.descriptor(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(reserved),
+                            static_cast<off_t>(more)) == 0;
+    if (!can_reserve && (errno == ENOSPC || errno == EDQUOT))
+      fail("cannot write {}: {}", file.name(), errno_text());
+    reserved += more;
+  }
+
+  // After a failure, only small entries follow, into the room that is left.
+  void write(std::string_view frame, bool is_pages) {
+    constexpr std::uint64_t kLastEntries = 512 << 10;
+    if (!file) return;
+    if (failure().empty() && !attempt([&] { reserve_room(written + frame.size()); }))
+      limit = written + kLastEntries;
+    if (!failure().empty() && (is_pages || written + frame.size() > limit)) return;
+    if (!attempt([&] { file.write(frame); })) file = {};  // nothing can follow half a frame
+    written += frame.size();
+  }
+
+  template <class Work>
+  bool attempt(Work work) {
+    try {
+      work();
+      return true;
+    } catch (const Error& error) {
+      const std::lock_guard lock(mutex);
+      if (problem.empty()) problem = error.what();
+      return false;
+    }
+  }
+
+  std::string failure() {
+    const std::lock_guard lock(mutex);
+    return problem;
+  }
+
+  // The disk's thread alone uses these.
+  File file;
+  std::uint64_t written = 0;
+  std::uint64_t reserved = 0;
+  std::uint64_t limit = 0;
+  bool can_reserve = true;
+  bool was_slow = false;
+
+  std::mutex mutex;
+  std::condition_variable shortened;
+  std::size_t queued = 0;
+  std::string problem;
+};
+
+void JournalWriter::open(std::function<File()> create, Use use) {
   const std::lock_guard lock(mutex_);
-  file_ = folder.create_file(journal_name(machine));
-  if (backlog_) backlog_->replay([this](const std::string& frame) { write(frame); });
+  output_ = std::make_shared<Output>();
+  open_ = true;
+  disk_.run(
+      [output = output_, create = std::move(create)] { output->attempt([&] { output->file = create(); }); });
+  backlog_->replay([this](const std::string& frame) { enqueue(frame); });
+  if (use == Use::kOnce) backlog_.reset();
 }
 
 void JournalWriter::close() {
   const std::lock_guard lock(mutex_);
-  file_ = {};
-  bytes_ = reserved_ = 0;
+  if (std::exchange(open_, false)) disk_.run([output = output_] { output->file = {}; });
+  bytes_ = 0;
   tally_ = {};
 }
 
-// Half as much again, past the file's end: a disk that fills then still has room for the last small
-// entries, and for the compressed files.
-void JournalWriter::reserve_room() {
-  constexpr std::uint64_t kStep = 1 << 20;
-  const std::uint64_t needed = bytes_ + bytes_ / 2 + kStep;
-  if (needed <= reserved_ || !failure_.empty()) return;
-  const std::uint64_t more = needed + kStep - reserved_;
-  const bool refused = fallocate(file_.descriptor(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(reserved_),
-                                 static_cast<off_t>(more)) != 0;
-  if (refused && (errno == ENOSPC || errno == EDQUOT))
-    failure_ = fmt::format("cannot write {}: {}", file_.name(), errno_text());
-  reserved_ += more;
+void JournalWriter::enqueue(std::string frame, bool is_pages) {
+  constexpr std::int64_t kSlow = 100 * kNsPerMs;
+  if (!open_) return;
+  bytes_ += frame.size();
+  std::unique_lock lock(output_->mutex);
+  const bool holds_up = is_pages && (output_->queued += frame.size()) >= queue_bytes_;
+  lock.unlock();
+  disk_.run([output = output_, frame = std::move(frame), is_pages, holds_up, since = steady_ns()] {
+    output->write(frame, is_pages);
+    output->was_slow = output->was_slow || (holds_up && steady_ns() - since > kSlow);
+    const std::lock_guard guard(output->mutex);
+    if (is_pages) output->queued -= frame.size();
+    output->shortened.notify_all();
+  });
 }
 
-void JournalWriter::write(std::string_view frame) {
-  if (!file_) return;
-  try {
-    file_.write(frame);
-    bytes_ += frame.size();
-    reserve_room();
-  } catch (const Error& error) {
-    failure_ = error.what();
-    file_ = {};  // nothing can follow half a frame
-  }
+// Only the disk's thread knows how the writing has gone so far.
+void JournalWriter::append(const MachineRecord& record) {
+  const std::lock_guard lock(mutex_);
+  if (backlog_) backlog_->add(record);
+  if (!open_) return;
+  disk_.run([output = output_, told = record]() mutable {
+    if (told.annex.incomplete.empty()) told.annex.incomplete = output->failure();
+    told.annex.slow_disk = output->was_slow;
+    output->attempt([&] { output->write(framing::frame(told), false); });
+  });
 }
 
 void JournalWriter::append_pages(std::uint32_t cpu, std::string_view pages, const PageLayout& layout) {
-  const std::string head = pages_frame_head(cpu, pages.size());
   const std::lock_guard lock(mutex_);
-  if (!failure_.empty()) return;
-  write(head);
-  write(pages);
+  if (!open_) return backlog_ ? backlog_->add_pages(cpu, pages, layout) : void();
+  enqueue(pages_frame_head(cpu, pages.size()).append(pages), true);
   tally_.add(pages, layout);
+}
+
+bool JournalWriter::full() const {
+  const std::lock_guard lock(mutex_);
+  if (!open_) return false;
+  const std::lock_guard queue(output_->mutex);
+  return output_->queued >= queue_bytes_;
+}
+
+void JournalWriter::await_room() const {
+  std::unique_lock lock(mutex_);
+  const auto output = output_;
+  lock.unlock();
+  if (!output) return;
+  std::unique_lock queue(output->mutex);
+  output->shortened.wait(queue, [&] { return output->queued < queue_bytes_; });
 }
 
 std::uint64_t JournalWriter::bytes() const {
@@ -68,7 +150,7 @@ PageTally JournalWriter::tally() const {
 
 std::string JournalWriter::failure() const {
   const std::lock_guard lock(mutex_);
-  return failure_;
+  return output_ ? output_->failure() : "";
 }
 
 void release_room(const File& holder, const File* heir) {

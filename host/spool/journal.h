@@ -1,10 +1,14 @@
 #pragma once
 
+#include <condition_variable>
+#include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
 
-#include "common/base/folder.h"
+#include "common/base/file.h"
 #include "common/base/framing.h"
+#include "common/base/workers.h"
 #include "host/spool/backlog.h"
 
 // While recording, all that a machine yields is appended to a journal as it comes. The .dat files
@@ -14,24 +18,30 @@ namespace tsync {
 // Number 0 is the host's.
 std::string journal_name(std::size_t machine);
 
-// Safe from any thread. A write that fails is remembered, not thrown.
+// Safe from any thread, and no call but await_room() waits for the disk: `disk`, which has one thread and
+// outlives this, does the writing. A write that fails is remembered, not thrown.
+// While it has no file it keeps a backlog, with which the next file starts.
 class JournalWriter {
  public:
-  JournalWriter(const Folder& folder, std::size_t machine) { open(folder, machine); }
-  // For a flight recorder: it has a file only between open() and close(), and a backlog to start each.
-  JournalWriter() : backlog_(std::in_place) {}
+  JournalWriter(Workers& disk, std::size_t queue_bytes) : disk_(disk), queue_bytes_(queue_bytes) {}
 
-  void open(const Folder& folder, std::size_t machine);
+  enum class Use { kOnce, kAgain };
+  // `create` runs on the disk's thread.
+  void open(std::function<File()> create, Use use);
   void close();
 
+  void append(const MachineRecord& record);
   template <class Entry>
   void append(const Entry& entry) {
-    const std::string frame = framing::frame(entry);
     const std::lock_guard lock(mutex_);
     if (backlog_) backlog_->add(entry);
-    write(frame);
+    enqueue(framing::frame(entry));
   }
   void append_pages(std::uint32_t cpu, std::string_view pages, const PageLayout& layout);
+
+  // The disk has fallen `queue_bytes` behind, so the source must wait.
+  bool full() const;
+  void await_room() const;
 
   // Of the file that is open.
   std::uint64_t bytes() const;
@@ -39,16 +49,18 @@ class JournalWriter {
   std::string failure() const;
 
  private:
-  void write(std::string_view frame);
-  void reserve_room();
+  struct Output;
 
+  void enqueue(std::string frame, bool is_pages = false);
+
+  Workers& disk_;
+  std::size_t queue_bytes_;
   mutable std::mutex mutex_;
-  std::optional<Backlog> backlog_;
-  File file_;
+  std::optional<Backlog> backlog_{std::in_place};
+  std::shared_ptr<Output> output_;
+  bool open_ = false;
   std::uint64_t bytes_ = 0;
-  std::uint64_t reserved_ = 0;
   PageTally tally_;
-  std::string failure_;
 };
 
 // Frees the room that a file holds past its end. With an heir, that gets it at once, before whatever

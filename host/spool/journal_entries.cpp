@@ -15,6 +15,7 @@ void read_task_names(std::string_view lines, TaskNameTable& table) {
     std::string_view name = line.substr(space + 1, kLongestName);
     name = name.substr(0, name.find('\0'));
     if (!trim(name).empty()) table[*pid] = name;
+    if (table.size() > kMostTaskNames) table.erase(std::prev(table.end()));
   }
 }
 

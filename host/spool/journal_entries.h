@@ -23,6 +23,11 @@ struct MachineRecord {
   bool tighten = false;
   bool cpus_agree = false;
   bool closed = false;  // nothing follows
+  // Of a flight recorder's host: its trace clock at the trigger and, if that was a stall, how long before
+  // then the stall began, and on which CPU.
+  std::int64_t trigger_stamp = 0;
+  std::int64_t stall_age_ns = 0;
+  std::uint32_t stall_cpu = 0;
 
   static void fields(auto& self, auto&& field) {
     field(1, self.annex);
@@ -36,6 +41,9 @@ struct MachineRecord {
     field(9, self.tighten);
     field(10, self.cpus_agree);
     field(11, self.closed);
+    field(12, self.trigger_stamp);
+    field(13, self.stall_age_ns);
+    field(14, self.stall_cpu);
   }
 };
 
@@ -56,7 +64,9 @@ using JournalEntry = std::variant<MachineRecord, VcpuEvidence, Metadata, Pages>;
 
 using TaskNameTable = std::map<std::int32_t, std::string>;
 
-// Takes the sound lines of a kTaskNames piece.
+inline constexpr std::size_t kMostTaskNames = 1 << 18;
+
+// Takes the sound lines of a kTaskNames piece. Past the limit the lowest pids stay, as the longest lived.
 void read_task_names(std::string_view lines, TaskNameTable& table);
 
 }  // namespace tsync

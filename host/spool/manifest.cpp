@@ -12,7 +12,7 @@ Json rows(const std::vector<Bracket>& brackets) {
   return all;
 }
 
-Json describe(const FinishedMachine& machine) {
+Json describe(const FinishedMachine& machine, bool is_save) {
   const MachineRecord& record = machine.spool.record;
   const Annex& annex = record.annex;
   Json json = {{"name", annex.name},
@@ -27,6 +27,7 @@ Json describe(const FinishedMachine& machine) {
                {"anchors", Json::array()}};
   for (const Anchor& a : annex.anchors)
     json["anchors"].push_back({{"trace", a.trace}, {"monotonic_ns", a.monotonic_ns}, {"wall_ns", a.wall_ns}});
+  if (is_save) json["reach_ns"] = annex.reach_ns;
   if (!annex.is_guest) return json;
   const Histogram& bounds = machine.bounds;
   json["vcpu_threads"] = record.vcpu_threads;
@@ -51,7 +52,8 @@ void write_manifest(const File& file, const std::deque<FinishedMachine>& machine
   if (host.scale)
     head["tsc2nsec"] = {
         {"multiplier", host.scale.multiplier}, {"shift", host.scale.shift}, {"start", host.scale.start}};
-  for (const FinishedMachine& machine : machines) head["machines"].push_back(describe(machine));
+  for (const FinishedMachine& machine : machines)
+    head["machines"].push_back(describe(machine, host.trigger_stamp != 0));
 
   // The evidence can be large, so it follows a vCPU at a time, a line each.
   std::string text = json_text(head, 2);

@@ -9,6 +9,8 @@ namespace tsync {
 namespace {
 
 constexpr std::size_t kMostHeldOut = 1024;
+constexpr std::size_t kMostOwnNotes = 8;
+constexpr std::size_t kLongestNote = 512;
 constexpr std::size_t kMostFormats = 16384;
 constexpr std::size_t kLongestName = 128;
 
@@ -31,6 +33,7 @@ SpooledMachine::SpooledMachine(File journal) : journal_(std::move(journal)) {
       log.add(StepWindow{last + model.granularity + 1, kMaxStamp});
     }
   }
+  record.annex.notes.insert(record.annex.notes.end(), notes_.begin(), notes_.end());
   for (const auto cpu : offline_cpus_)
     record.annex.notes.push_back(fmt::format("CPU {} was offline for part of the recording", cpu));
   for (const auto& [pid, name] : task_names_) header.task_names += fmt::format("{} {}\n", pid, name);
@@ -67,6 +70,7 @@ void SpooledMachine::take(MachineRecord next) {
   evidence.resize(record.cpu_count, EvidenceLog(model));
   held_out.resize(record.cpu_count);
   ranges.resize(record.cpu_count);
+  starts_lost.resize(record.cpu_count);
   pages_.resize(record.cpu_count);
 }
 
@@ -109,6 +113,9 @@ void SpooledMachine::take(Metadata piece) {
       if (const auto cpu = parse_integer<std::uint32_t>(piece.name); cpu && *cpu < kMaxCpus)
         offline_cpus_.insert(*cpu);
       break;
+    case Type::kNote:
+      if (notes_.size() < kMostOwnNotes) notes_.insert(piece.text.substr(0, kLongestNote));
+      break;
     case Type::kTaskNames:
       read_task_names(piece.text, task_names_);
       break;
@@ -118,6 +125,7 @@ void SpooledMachine::take(Metadata piece) {
 void SpooledMachine::index(const Pages& more, std::uint64_t offset) {
   const PageLayout& layout = record.layout;
   if (more.cpu >= record.cpu_count || more.data.empty() || more.data.size() % layout.size != 0) return;
+  if (pages_[more.cpu].empty()) starts_lost[more.cpu] = PageCursor(more.data.data(), layout).lost() != 0;
   pages_[more.cpu].push_back(offset);
   tally.add(more.data, layout);
   GuestRange& range = ranges[more.cpu];

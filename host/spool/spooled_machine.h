@@ -22,6 +22,7 @@ class SpooledMachine {
   std::vector<EvidenceLog> evidence;  // all these by CPU
   std::vector<std::vector<Bracket>> held_out;
   std::vector<GuestRange> ranges;
+  std::vector<bool> starts_lost;
   PageTally tally;
 
   bool has_pages(std::uint32_t cpu) const { return !pages_[cpu].empty(); }
@@ -39,6 +40,7 @@ class SpooledMachine {
   std::vector<std::vector<std::uint64_t>> pages_;  // offsets of entries
   TaskNameTable task_names_;
   std::set<std::uint32_t> offline_cpus_;
+  std::set<std::string> notes_;
   std::map<std::string, std::string> process_maps_;
 };
 

@@ -48,8 +48,8 @@ const GuestEntry* entry_for(const Machine& host, const Machine& guest) {
 
 }  // namespace
 
-std::vector<File> open_inputs(const std::vector<std::string>& paths) {
-  std::vector<File> files;
+std::vector<InputFile> open_inputs(const std::vector<std::string>& paths) {
+  std::vector<InputFile> files;
   std::set<std::pair<dev_t, ino_t>> seen;
   for (const std::string& path : paths) {
     struct stat status {};
@@ -58,15 +58,15 @@ std::vector<File> open_inputs(const std::vector<std::string>& paths) {
       File file = File::open(each, O_RDONLY | O_NONBLOCK);
       fstat(file.descriptor(), &status);
       if (!S_ISREG(status.st_mode)) fail("{} is not a regular file; a trace cannot be read from a pipe", each);
-      if (seen.emplace(status.st_dev, status.st_ino).second) files.push_back(std::move(file));
+      if (seen.emplace(status.st_dev, status.st_ino).second) files.push_back({std::move(file), each != path});
     }
   }
   return files;
 }
 
-Recording::Recording(std::vector<File> files, std::uint64_t tick_hertz, FormatParsing parsing) {
+Recording::Recording(std::vector<InputFile> files, std::uint64_t tick_hertz, FormatParsing parsing) {
   if (files.empty()) fail<UsageError>("name a recording's folder, or trace.dat files");
-  for (File& file : files) machines_.push_back(std::make_unique<Machine>(std::move(file), parsing));
+  for (InputFile& input : files) machines_.push_back(std::make_unique<Machine>(std::move(input.file), parsing));
   choose_host();
   for (auto& machine : machines_) {
     if (!machine->is_host) pair(*machine);

@@ -9,14 +9,19 @@
 
 namespace tsync {
 
+struct InputFile {
+  File file;
+  bool in_folder = false;  // it was not named itself, so it may be no part of the recording
+};
+
 // Opens a recording's folder, or trace.dat files, and reads nothing: that can follow without privileges.
-std::vector<File> open_inputs(const std::vector<std::string>& paths);
+std::vector<InputFile> open_inputs(const std::vector<std::string>& paths);
 
 // A host's file and its guests', paired up. The host comes first.
 class Recording {
  public:
   // `tick_hertz` gives a rate to files whose times are bare cycles.
-  explicit Recording(std::vector<File> files, std::uint64_t tick_hertz = 0,
+  explicit Recording(std::vector<InputFile> files, std::uint64_t tick_hertz = 0,
                      FormatParsing parsing = FormatParsing::kHere);
 
   const std::vector<std::unique_ptr<Machine>>& machines() const { return machines_; }

@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "common/base/error.h"
+#include "proto/wire/handshake.h"
 
 namespace tsync {
 namespace {
@@ -66,6 +67,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
     room_.notify_all();
   }
 
+  void seal_with(std::shared_ptr<wire::Cipher> cipher) {
+    decoder_.unseal_with(cipher);
+    cipher_ = std::move(cipher);
+  }
+
+  std::function<void()> pause() {
+    paused_ = true;
+    return [&io = io_, weak = weak_from_this()] {
+      asio::post(io, [weak] {
+        if (const auto self = weak.lock(); self && std::exchange(self->paused_, false)) self->deliver({});
+      });
+    };
+  }
+
+  bool paused() const { return paused_; }
+
   void close() {
     closed_ = true;
     release_workers();
@@ -83,7 +100,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void deliver(std::string_view bytes) {
     decoder_.feed(bytes);
-    while (!closed_) {
+    while (!closed_ && !paused_) {
       std::optional<wire::Message> message;
       try {
         message = decoder_.next();
@@ -97,6 +114,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void enqueue(std::string bytes) {
     if (closed_) return;
+    if (cipher_) {
+      const std::size_t plain_size = bytes.size();
+      bytes = cipher_->seal(bytes);
+      account(bytes.size() - plain_size);
+    }
     output_.push_back(std::move(bytes));
     if (output_.size() == 1) write();
   }
@@ -141,6 +163,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::deque<std::string> output_;
   std::size_t written_ = 0;
   bool closed_ = false;
+  bool paused_ = false;
+  std::shared_ptr<wire::Cipher> cipher_;
 
   std::mutex mutex_;
   std::condition_variable room_;
@@ -165,6 +189,9 @@ class SocketLink : public Link {
     connection_->send_from_worker(std::move(frame));
   }
   void release_workers() override { connection_->release_workers(); }
+  void seal_with(std::shared_ptr<wire::Cipher> cipher) override { connection_->seal_with(std::move(cipher)); }
+  std::function<void()> pause() override { return connection_->pause(); }
+  bool paused() const override { return connection_->paused(); }
 
  private:
   std::shared_ptr<Connection> connection_;

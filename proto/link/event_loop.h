@@ -26,6 +26,11 @@ class Link {
   virtual void send_pages_from_worker(std::uint32_t cpu, std::string_view pages) = 0;
   // Makes send_from_worker drop its messages from now on, instead of waiting.
   virtual void release_workers() = 0;
+  // Every message after those already sent, and after the one being handled, is sealed.
+  virtual void seal_with(std::shared_ptr<wire::Cipher> cipher) = 0;
+  // Reads no more until the result is called, from any thread.
+  [[nodiscard]] virtual std::function<void()> pause() = 0;
+  virtual bool paused() const = 0;
 };
 
 // Callbacks run on the thread that is in run(). post() and stop() are safe from any thread.

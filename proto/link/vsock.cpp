@@ -11,8 +11,6 @@
 namespace tsync::vsock {
 namespace {
 
-constexpr std::uint32_t kLowestSourcePort = 512;
-
 File open_socket(std::string_view fix) {
   File socket(::socket(AF_VSOCK, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "vsock");
   if (!socket) fail("this kernel offers no vsock ({}); {}", errno_text(), fix);
@@ -64,16 +62,17 @@ std::optional<Peer> accept(const File& listener) {
                       SOCK_CLOEXEC | SOCK_NONBLOCK),
               "vsock");
   if (!socket) return std::nullopt;
-  return Peer{std::move(socket), address.svm_family == AF_VSOCK ? address.svm_cid : 0, address.svm_port};
+  sockaddr_vm own{};
+  size = sizeof own;
+  getsockname(socket.descriptor(), reinterpret_cast<sockaddr*>(&own), &size);
+  return Peer{std::move(socket), address.svm_family == AF_VSOCK ? address.svm_cid : 0, own.svm_cid};
 }
 
 File begin_connect(std::uint32_t cid, std::uint32_t port, std::int64_t timeout_ns) {
   File socket = open_socket("run: modprobe vhost_vsock");
   const timeval timeout{timeout_ns / kNsPerSecond, timeout_ns % kNsPerSecond / kNsPerUs};
   setsockopt(socket.descriptor(), AF_VSOCK, SO_VM_SOCKETS_CONNECT_TIMEOUT, &timeout, sizeof timeout);
-  for (std::uint32_t source = kFirstUnprivilegedPort - 1; source >= kLowestSourcePort; --source) {
-    if (with_address(::bind, socket, VMADDR_CID_ANY, source) == 0 || errno != EADDRINUSE) break;
-  }
+
   if (with_address(::connect, socket, cid, port) != 0 && errno != EINPROGRESS) explain(errno, cid, port);
   return socket;
 }

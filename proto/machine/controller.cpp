@@ -1,8 +1,10 @@
 #include "proto/machine/controller.h"
 
 #include <algorithm>
+#include <array>
 
 #include "common/base/error.h"
+#include "common/base/text.h"
 #include "common/base/version.h"
 #include "proto/machine/pace.h"
 
@@ -12,10 +14,12 @@ namespace {
 constexpr std::size_t kMaxMetadataBytes = 128 << 20;
 constexpr std::size_t kMetadataOverhead = 64;  // so that empty pieces count too
 constexpr std::size_t kMaxText = 512;
-// An agent that keeps talking gets this many timeouts to finish a step.
+// An agent that keeps talking, or whose VM stands still, gets this many timeouts to finish a step.
 constexpr std::int64_t kPatience = 6;
 // After this a round stops waiting for starved CPUs. Their late replies still count.
 constexpr std::int64_t kRoundPatience = 2 * kNsPerSecond;
+
+constexpr std::int64_t kLongestTick = kNsPerSecond;
 
 wire::Hello host_hello() { return {.release = kRelease, .abilities = {std::string(wire::kExitProbes)}}; }
 
@@ -33,17 +37,24 @@ void Controller::request(State from, const wire::Message& message, State to, std
 }
 
 void Controller::greet(std::int64_t now) {
-  last_heard_ = last_heartbeat_ = now;
+  last_heard_ = last_heartbeat_ = last_tick_ = now;
   request(State::kGreeting, host_hello(), State::kGreeting, now);
 }
 
 void Controller::configure(const std::string& clock, const TraceSpec& spec, std::int64_t now) {
-  if (state_ == State::kGreeted) last_heard_ = now;  // until now the agent had no reason to speak
+  if (state_ == State::kGreeted) {  // until now the agent had no reason to speak
+    last_heard_ = now;
+    silence_ = 0;
+  }
   request(State::kGreeted, wire::Configure{clock, spec, timeout_}, State::kConfiguring, now);
 }
 
 void Controller::start(std::int64_t now) { request(State::kConfigured, wire::Start{}, State::kStarting, now); }
-void Controller::flush(std::int64_t now) { request(State::kTracing, wire::Flush{}, State::kFlushing, now); }
+void Controller::release() {
+  if (state_ == State::kTracing || state_ == State::kHolding) effects_.send(wire::Release{});
+}
+
+void Controller::hold(std::int64_t now) { request(State::kTracing, wire::Hold{}, State::kHolding, now); }
 
 void Controller::stop(std::int64_t now) { request(State::kTracing, wire::Stop{}, State::kStopping, now); }
 
@@ -88,7 +99,7 @@ void Controller::accept_reply(const wire::ProbeReply& reply) {
 }
 
 void Controller::accept_hello(wire::Hello hello) {
-  if (const auto problem = wire::incompatibility(host_hello(), hello)) return give_up(*problem);
+  if (const auto problem = wire::incompatibility(host_hello(), hello)) return on_closed(*problem);
   auto& cpus = hello.online_cpus;
   std::sort(cpus.begin(), cpus.end());
   cpus.erase(std::unique(cpus.begin(), cpus.end()), cpus.end());
@@ -98,6 +109,15 @@ void Controller::accept_hello(wire::Hello hello) {
   hello.release = hello.release.substr(0, kMaxText);
   agent_ = std::move(hello);
   state_ = State::kGreeted;
+}
+
+// Release 0.1.0 turns away all who come from an ordinary port, before it says which release it is.
+void Controller::accept_refusal(const wire::Refusal& refusal) {
+  using Cause = wire::Refusal::Cause;
+  if (refusal.cause == Cause::kUnstated && state_ == State::kGreeting)
+    return on_closed("its agent is release 0.1.0, which checks no key and must be upgraded", Fault::kOldAgent);
+  on_closed(refusal.reason.substr(0, kMaxText),
+            refusal.cause == Cause::kUntrustedKey ? Fault::kUntrustedKey : Fault::kConnection);
 }
 
 void Controller::expect(State first, State last) const {
@@ -128,16 +148,21 @@ void Controller::handle(wire::Message& message, std::int64_t now) {
   } else if (const auto* triggered = std::get_if<wire::Triggered>(&message)) {
     expect(State::kStarting, State::kStopping);
     trigger_ = triggered->cause.substr(0, kMaxText);
-  } else if (const auto* flushed = std::get_if<wire::Flushed>(&message)) {
-    expect(State::kFlushing, State::kFlushing);
-    anchors_ = {flushed->anchor};
+  } else if (const auto* heartbeat = std::get_if<wire::Heartbeat>(&message)) {
+    if (state_ >= State::kTracing && state_ <= State::kStopping) effects_.keep(heartbeat->anchor);
+  } else if (const auto* challenge = std::get_if<wire::Challenge>(&message)) {
+    if (std::exchange(challenged_, true) || state_ != State::kGreeting) fail("it sent a challenge out of turn");
+    effects_.answer(*challenge);
+  } else if (const auto* held = std::get_if<wire::Held>(&message)) {
+    expect(State::kHolding, State::kHolding);
+    effects_.keep(held->anchor);
     metadata_bytes_ = 0;  // each save is a recording of its own
     enter(State::kTracing, now);
   } else if (auto* hello = std::get_if<wire::Hello>(&message)) {
     expect(State::kGreeting, State::kGreeting);
     accept_hello(std::move(*hello));
   } else if (const auto* refusal = std::get_if<wire::Refusal>(&message)) {
-    give_up(refusal->reason.substr(0, kMaxText));
+    accept_refusal(*refusal);
   } else if (const auto* configured = std::get_if<wire::Configured>(&message)) {
     expect(State::kConfiguring, State::kConfiguring);
     if (!configured->layout.valid()) fail("its page layout is impossible");
@@ -145,13 +170,13 @@ void Controller::handle(wire::Message& message, std::int64_t now) {
     enter(State::kConfigured, now);
   } else if (const auto* started = std::get_if<wire::Started>(&message)) {
     expect(State::kStarting, State::kStarting);
-    anchors_.push_back(started->anchor);
+    effects_.keep(started->anchor);
     enter(State::kTracing, now);
   } else if (const auto* stopped = std::get_if<wire::Stopped>(&message)) {
     expect(State::kStopping, State::kStopping);
-    anchors_.push_back(stopped->anchor);
+    effects_.keep(stopped->anchor);
     enter(State::kStopped, now);
-  } else if (!std::holds_alternative<wire::Heartbeat>(message)) {
+  } else {
     fail("it sent a message that only a host sends");
   }
 }
@@ -159,33 +184,44 @@ void Controller::handle(wire::Message& message, std::int64_t now) {
 void Controller::on_message(wire::Message message, std::int64_t now) {
   if (state_ >= State::kClosing) return;
   last_heard_ = now;
+  silence_ = 0;
   try {
     handle(message, now);
   } catch (const Error& error) {
-    give_up(fmt::format("the agent broke the protocol: {}", error.what()));
+    on_closed(fmt::format("the agent broke the protocol: {}", error.what()), Fault::kMisconduct);
   }
 }
 
-void Controller::on_closed(const std::string& reason) { give_up(reason); }
-
 // Once it has stopped, the agent has delivered everything, so its loss is no failure.
-void Controller::give_up(const std::string& reason) {
+void Controller::on_closed(const std::string& reason, Fault fault) {
   if (ended()) return;
+  fault_ = fault;
   if (state_ < State::kStopped) failure_ = reason;
   state_ = state_ < State::kStopped ? State::kFailed : State::kDone;
 }
 
-void Controller::on_tick(std::int64_t now) {
+void Controller::watch_deadlines(std::int64_t now, Excuse excuse) {
+  // A tick that is late shows that we stood still ourselves, and may have messages waiting.
+  const std::int64_t passed = now - std::exchange(last_tick_, now);
+  const std::int64_t watched = excuse == Excuse::kHostReadsNothing ? 0 : std::min(passed, kLongestTick);
+  entered_ = std::min(entered_ + passed - watched, now);
+  if (excuse == Excuse::kNone) silence_ += std::min(watched, now - last_heard_);
+
+  constexpr std::array kAwaitingAnswers = {State::kGreeting, State::kConfiguring, State::kStarting,
+                                           State::kStopping, State::kClosing};
+  if (!contains(kAwaitingAnswers, state_)) return;
+  if (silent())
+    return on_closed(
+        fmt::format("its agent has been silent for {} while the VM ran", format_duration(now - last_heard_)));
+  if ((now - entered_) / kPatience <= timeout_) return;
+  on_closed(excuse == Excuse::kVmStandsStill ? fmt::format("the VM has stood still for {}, paused or starved",
+                                                           format_duration(now - last_heard_))
+                                             : "the agent talks but makes no progress; raise --timeout");
+}
+
+void Controller::on_tick(std::int64_t now, Excuse excuse) {
+  watch_deadlines(now, excuse);
   if (ended()) return;
-  if (state_ != State::kGreeted &&
-      now - std::max(last_heard_, state_ == State::kClosing ? entered_ : 0) > timeout_) {
-    return give_up(fmt::format("it has been silent for {}; if the VM is only slow or paused, raise --timeout",
-                               format_duration(timeout_)));
-  }
-  const bool waiting = state_ == State::kGreeting || state_ == State::kConfiguring ||
-                       state_ == State::kStarting || state_ == State::kFlushing || state_ == State::kStopping;
-  if (waiting && (now - entered_) / kPatience > timeout_)
-    return give_up("the agent talks but makes no progress; raise --timeout");
   if (round_deadline_ && now >= *round_deadline_) {
     for (auto& [cpu, pending] : pending_) pending.awaited = false;
     awaited_ = 0;

@@ -27,7 +27,7 @@ class Controller {
     kConfigured,
     kStarting,
     kTracing,
-    kFlushing,
+    kHolding,
     kStopping,
     kStopped,
     kClosing,
@@ -39,13 +39,20 @@ class Controller {
    public:
     virtual ~Effects() = default;
     virtual void send(const wire::Message& message) = 0;
+    // Sends the proof.
+    virtual void answer(const wire::Challenge& challenge) = 0;
     virtual std::int64_t read_trace_clock() = 0;
     virtual std::uint32_t pick_probe_number() = 0;
     virtual void expect_exits(const wire::Probe& probe) = 0;
     virtual void probed(const wire::ProbeReply& reply, const Bracket& round_trip) = 0;
     virtual void keep(const Metadata& metadata) = 0;
     virtual void keep(const Pages& pages) = 0;
+    virtual void keep(const Anchor& anchor) = 0;
   };
+
+  // Why the agent cannot be heard, through no fault of its own.
+  enum class Excuse { kNone, kVmStandsStill, kHostReadsNothing };
+  enum class Fault { kConnection, kMisconduct, kUntrustedKey, kOldAgent };
 
   Controller(Effects& effects, std::int64_t timeout_ns) : effects_(effects), timeout_(timeout_ns) {}
 
@@ -53,26 +60,30 @@ class Controller {
   void greet(std::int64_t now);
   void configure(const std::string& clock, const TraceSpec& spec, std::int64_t now);
   void start(std::int64_t now);
-  void flush(std::int64_t now);
+  void release();  // a flight recorder's pages
+  void hold(std::int64_t now);
   void stop(std::int64_t now);
   void close(std::int64_t now);
   // Probes all the CPUs side by side. One that has not answered its last probe is left out.
   void probe(const RoundPlan& plan, std::int64_t now);
 
   void on_message(wire::Message message, std::int64_t now);
-  void on_closed(const std::string& reason);
-  void on_tick(std::int64_t now);  // at least ten times a second
+  void on_closed(const std::string& reason, Fault fault = Fault::kConnection);
+  // At least ten times a second. No silence ends a connection while it traces: that may be the very stall.
+  void on_tick(std::int64_t now, Excuse excuse = Excuse::kNone);
 
   State state() const { return state_; }
   bool ended() const { return state_ >= State::kDone; }
   bool probing() const { return !ended() && round_deadline_.has_value(); }
-  bool flushing() const { return state_ == State::kFlushing; }
+  std::int64_t last_heard() const { return last_heard_; }
+  // For longer than the timeout, with no excuse.
+  bool silent() const { return silence_ > timeout_; }
   // What the agent says has tripped its flight recorder; told once.
   std::optional<std::string> take_trigger() { return std::exchange(trigger_, std::nullopt); }
   const std::string& failure() const { return failure_; }
+  Fault fault() const { return fault_; }
   const wire::Hello& agent() const { return agent_; }
   const PageLayout& layout() const { return layout_; }
-  const std::vector<Anchor>& anchors() const { return anchors_; }
 
  private:
   struct PendingProbe {
@@ -90,7 +101,8 @@ class Controller {
   void accept_hello(wire::Hello hello);
   void accept_metadata(const Metadata& metadata);
   void accept_reply(const wire::ProbeReply& reply);
-  void give_up(const std::string& reason);
+  void accept_refusal(const wire::Refusal& refusal);
+  void watch_deadlines(std::int64_t now, Excuse excuse);
 
   Effects& effects_;
   std::int64_t timeout_;
@@ -98,13 +110,17 @@ class Controller {
   std::int64_t entered_ = 0;
   std::int64_t last_heard_ = 0;
   std::int64_t last_heartbeat_ = 0;
+  std::int64_t last_tick_ = 0;
+  std::int64_t silence_ = 0;
+  bool challenged_ = false;
+  Fault fault_ = Fault::kConnection;
   std::optional<std::int64_t> round_deadline_;
   std::map<std::uint32_t, PendingProbe> pending_;
   std::size_t awaited_ = 0;
   std::size_t metadata_bytes_ = 0;
   wire::Hello agent_;
   PageLayout layout_;
-  std::vector<Anchor> anchors_;
+
   std::optional<std::string> trigger_;
   std::string failure_;
 };

@@ -1,6 +1,7 @@
 #include "proto/wire/messages.h"
 
 #include "common/base/framing.h"
+#include "proto/wire/handshake.h"
 
 namespace tsync::wire {
 
@@ -13,6 +14,19 @@ void Decoder::feed(std::string_view bytes) {
   pending_ += bytes;
 }
 
+std::optional<Message> Decoder::parse(std::uint16_t kind, std::string_view payload) const {
+  if (kind == Refusal::kKind) {
+    Refusal refusal{.cause = Refusal::Cause::kUnstated};
+    codec::decode_into(payload, refusal);
+    return refusal;
+  }
+  if (!cipher_) return framing::parse<Message>(kind, payload);
+  const std::string frame = cipher_->open(payload);
+  if (frame.size() < framing::kHeaderSize) fail("a sealed message is empty");
+  return framing::parse<Message>(framing::parse_header(frame.data()).kind,
+                                 std::string_view(frame).substr(framing::kHeaderSize));
+}
+
 std::optional<Message> Decoder::next() {
   for (;;) {
     const std::string_view rest = std::string_view(pending_).substr(consumed_);
@@ -20,8 +34,7 @@ std::optional<Message> Decoder::next() {
     const framing::Header header = framing::parse_header(rest.data());
     if (rest.size() < framing::kHeaderSize + header.length) return std::nullopt;
     consumed_ += framing::kHeaderSize + header.length;
-    if (auto message = framing::parse<Message>(header.kind, rest.substr(framing::kHeaderSize, header.length)))
-      return message;
+    if (auto message = parse(header.kind, rest.substr(framing::kHeaderSize, header.length))) return message;
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -13,19 +14,20 @@
 namespace tsync::wire {
 
 inline constexpr std::uint32_t kAgentPort = 824;
-inline constexpr std::uint32_t kProtocolVersion = 1;
+inline constexpr std::uint32_t kProtocolVersion = 2;
 inline constexpr std::uint32_t kMaxExitsPerProbe = 64;
 inline constexpr std::string_view kMagic = "tsync";
 
 // What a side can do beyond the protocol's version. Unknown ones are ignored.
 inline constexpr std::string_view kExitProbes = "exit-probes";
 
-// The first message of each side. Both then speak the lower of the two versions.
+// The host's first message, and the agent's first to a host that has proved itself. Both then speak the
+// lower of the two versions.
 struct Hello {
   static constexpr std::uint16_t kKind = 1;
   std::string magic{kMagic};
   std::uint32_t protocol = kProtocolVersion;
-  std::uint32_t oldest_protocol = 1;
+  std::uint32_t oldest_protocol = 2;
   std::string release;
   std::vector<std::string> abilities;
   // From the agent only:
@@ -52,9 +54,37 @@ struct Hello {
 // The agent's last message, when it cannot go on.
 struct Refusal {
   static constexpr std::uint16_t kKind = 2;
-  std::string reason;
+  enum class Cause : std::uint8_t { kUnstated, kOther, kUntrustedKey };  // protocol 1 states none
 
-  static void fields(auto& self, auto&& field) { field(1, self.reason); }
+  std::string reason;
+  Cause cause = Cause::kOther;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.reason);
+    field(2, self.cause);
+  }
+};
+
+struct Challenge {
+  static constexpr std::uint16_t kKind = 18;
+  std::string exchange_key;  // new for each connection
+
+  static void fields(auto& self, auto&& field) { field(1, self.exchange_key); }
+};
+
+struct Proof {
+  static constexpr std::uint16_t kKind = 19;
+  std::string host_key;
+  std::uint32_t cid = 0;  // that the host dialled; 0 through a VMM's Unix socket
+  std::string exchange_key;
+  std::string signature;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.host_key);
+    field(2, self.cid);
+    field(3, self.exchange_key);
+    field(4, self.signature);
+  }
 };
 
 struct Configure {
@@ -124,13 +154,14 @@ struct Milestone {
 using Start = Signal<9>;
 using Started = Milestone<10>;
 using Stop = Signal<11>;
-using Stopped = Milestone<12>;  // follows the last page
-using Heartbeat = Signal<13>;
-using Goodbye = Signal<14>;  // the agent removes its instances, and only then closes
+using Stopped = Milestone<12>;    // follows the last page
+using Heartbeat = Milestone<13>;  // the host's has no anchor
+using Goodbye = Signal<14>;       // the agent removes its instances, and only then closes
 
 // For a flight recorder, whose pages the agent holds back.
-using Flush = Signal<15>;
-using Flushed = Milestone<16>;  // follows the last page
+using Release = Signal<15>;  // pages flow, the oldest first
+using Hold = Signal<20>;
+using Held = Milestone<16>;  // follows the last page, and any trigger that fired before it
 
 struct Triggered {
   static constexpr std::uint16_t kKind = 17;
@@ -139,18 +170,26 @@ struct Triggered {
   static void fields(auto& self, auto&& field) { field(1, self.cause); }
 };
 
-using Message = std::variant<Hello, Refusal, Configure, Configured, Metadata, Pages, Probe, ProbeReply, Start,
-                             Started, Stop, Stopped, Heartbeat, Goodbye, Flush, Flushed, Triggered>;
+using Message =
+    std::variant<Hello, Refusal, Configure, Configured, Metadata, Pages, Probe, ProbeReply, Start, Started,
+                 Stop, Stopped, Heartbeat, Goodbye, Release, Hold, Held, Triggered, Challenge, Proof>;
 
 std::string encode(const Message& message);
+
+class Cipher;
 
 // Cuts a byte stream into messages. It skips kinds that it does not know, and throws on bad framing.
 class Decoder {
  public:
   void feed(std::string_view bytes);
   std::optional<Message> next();
+  // From now on only sealed messages pass, and the refusal of an agent that did not accept the proof.
+  void unseal_with(std::shared_ptr<Cipher> cipher) { cipher_ = std::move(cipher); }
 
  private:
+  std::optional<Message> parse(std::uint16_t kind, std::string_view payload) const;
+
+  std::shared_ptr<Cipher> cipher_;
   std::string pending_;
   std::size_t consumed_ = 0;
 };

@@ -48,7 +48,8 @@ def seeds(scratch: Path) -> dict[str, list[bytes]]:
     layout = message(f1=1024, f2=8)
     pages = frame(6, message(f2=page))
     names = frame(5, message(f1=5, f3=b"1 init\n"))
-    hello = frame(1, message(f1=b"tsync", f2=1, f3=1, f7=2, f8=0))
+    hello = frame(1, message(f1=b"tsync", f2=2, f3=2, f7=2, f8=0))
+    hello = frame(18, message(f1=bytes(range(32)))) + hello
     configure = frame(
         3, message(f1=b"local", f2=message(f1=message(f1=b"sched", f2=b"pid > 1"), f2=b"function"))
     )

@@ -14,6 +14,7 @@
 #include "host/spool/journal.h"
 #include "host/sync/check.h"
 #include "proto/machine/controller.h"
+#include "proto/wire/handshake.h"
 #include "tests/support/fake_guest.h"
 
 namespace tsync::fuzz {
@@ -27,6 +28,10 @@ struct IdleHost : Controller::Effects {
   void probed(const wire::ProbeReply&, const Bracket&) override {}
   void keep(const Metadata&) override {}
   void keep(const Pages&) override {}
+  void keep(const Anchor&) override {}
+  void answer(const wire::Challenge& challenge) override {
+    wire::prove(wire::HostKey(std::string(32, 'k')), challenge, 0);
+  }
 };
 
 File file_of(std::string_view bytes) {
@@ -54,7 +59,7 @@ void wire_messages(std::string_view bytes) {
     controller.configure("local", {}, 0);
     controller.probe({{0}, 1, 2}, 0);
     controller.start(0);
-    if (controller.take_trigger()) controller.flush(0);
+    if (controller.take_trigger()) controller.hold(0);
     if (const auto* configure = std::get_if<wire::Configure>(&*message))
       SessionConfig{.host = configure->spec, .guests = {{"vm1"}}}.validate();
   }
@@ -80,8 +85,8 @@ void trace_file(std::string_view bytes) {
 
 // Formats, analyses and exports too, and so far slower.
 void reader(std::string_view bytes) {
-  std::vector<File> files;
-  for (const std::string_view part : parts_of(bytes)) files.push_back(file_of(part));
+  std::vector<InputFile> files;
+  for (const std::string_view part : parts_of(bytes)) files.push_back({file_of(part)});
   const Recording recording(std::move(files));
   recording.require_one_timeline();
   const File sink = File::open("/dev/null", O_WRONLY);

@@ -27,7 +27,7 @@ def run(*command: object, status: int | None = 0, **options: Any) -> subprocess.
 
 
 def as_root(*command: object) -> subprocess.CompletedProcess[str]:
-    return run(*["sudo"] * (os.geteuid() != 0), *command)
+    return run(*["sudo", "--preserve-env=TSYNC_LAB_KERNEL,TSYNC_TOOLS_CACHE"] * (os.geteuid() != 0), *command)
 
 
 def tsync(*arguments: object, status: int | None = 0, **options: Any) -> subprocess.CompletedProcess[str]:

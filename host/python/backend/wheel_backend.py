@@ -13,7 +13,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-SOURCES = ["CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"]
+SOURCES = ["CHANGELOG.md", "CMakeLists.txt", "LICENSE", "README.md", "pyproject.toml"]
 SOURCES += ["cmake", "common", "docs", "guest", "host", "proto", "systemd"]
 
 

@@ -17,7 +17,7 @@ launch_guest() {
     # shellcheck disable=SC2086 # a list of flags
     taskset 6 qemu-system-x86_64 -L /firmware -name "guest=$1,debug-threads=on" -enable-kvm -cpu host \
       -smp "$3" -m 512 -nodefaults -display none -no-reboot -pidfile "/run/$1.pid" \
-      -serial "file:/out/$1.console" -serial "pipe:/run/$1" \
+      -chardev "file,id=console,path=/out/$1.console,append=on" -serial chardev:console -serial "pipe:/run/$1" \
       -monitor "tcp:127.0.0.1:$((10000 + $2)),server=on,wait=off" \
       -device "vhost-vsock-pci,guest-cid=$2" -kernel /vmlinux -initrd /guest.cpio \
       -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests ${4:-}" ${QEMU_ARGS:-}
@@ -46,9 +46,9 @@ instances() {
   for guest in "$@"; do in_guest "$guest" 'ls /sys/kernel/tracing/instances'; done
 }
 
-# start_agent NAME [ARGUMENT...]: starts tsync-guest there and returns once it listens.
+# start_agent NAME [ARGUMENTS]: starts tsync-guest there, by default with the host's key, and returns once it listens.
 start_agent() {
-  in_guest "$1" ": >/tmp/agent.log; tsync-guest ${2:-} >>/tmp/agent.log 2>&1 & until grep -q 'waiting\|error' /tmp/agent.log; do sleep 0.1; done"
+  in_guest "$1" ": >/tmp/agent.log; tsync-guest ${2---host-key $(tsync-host key)} >>/tmp/agent.log 2>&1 & until grep -q 'waiting\|error' /tmp/agent.log; do sleep 0.1; done"
 }
 
 # vcpu_thread NAME NUMBER

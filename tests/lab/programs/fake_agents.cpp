@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "proto/link/event_loop.h"
+#include "proto/wire/handshake.h"
 #include "tests/support/fake_guest.h"
 
 namespace tsync {
@@ -39,7 +40,7 @@ class FakeAgent : Responder::Effects {
     socket.write("OK 1073741824\n");
     responder_.emplace(static_cast<Effects&>(*this), steady_ns());
     link_ = loop_.adopt(std::move(socket),
-                        {[this](const wire::Message& message) { responder_->on_message(message, steady_ns()); },
+                        {[this](const wire::Message& message) { responder_->on_message(message); },
                          [this](const std::string& reason) { responder_->on_closed(reason); }});
     tick();
   }
@@ -64,6 +65,12 @@ class FakeAgent : Responder::Effects {
   void send(const wire::Message& message) override {
     if (link_ && !muted_) link_->send(message);
   }
+  wire::Challenge challenge() override { return challenger_.challenge(); }
+  std::optional<wire::Refusal> admit(const wire::Proof& proof) override {
+    link_->seal_with(challenger_.verify(proof, 3));
+    return std::nullopt;
+  }
+  Anchor read_clocks() override { return {}; }
   wire::Hello introduce() override { return FakeGuest::hello(kCpus); }
   void begin_configure(const wire::Configure&) override {
     for (const Metadata& piece : FakeGuest::metadata()) send(piece);
@@ -73,7 +80,8 @@ class FakeAgent : Responder::Effects {
     answer(wire::ProbeReply{probe.cpu, probe.number, true, FakeGuest::now()});
   }
   Anchor start_tracing() override { return {FakeGuest::now()}; }
-  void begin_flush() override {}
+  void begin_release() override {}
+  void begin_hold() override {}
   void begin_stop() override { answer(wire::Stopped{{FakeGuest::now()}}); }
   void end(const std::string&) override {
     std::printf("%s %lu\n", name_.c_str(), events_);
@@ -88,6 +96,7 @@ class FakeAgent : Responder::Effects {
   int& alive_;
   File listener_;
   EventLoop::Registration waiting_;
+  wire::Challenger challenger_;
   std::optional<Responder> responder_;
   std::unique_ptr<Link> link_;
   std::uint64_t events_ = 0;
