@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp sim/*.cpp)
 add_executable(tsync-tests ${unit_sources})
-target_link_libraries(tsync-tests PRIVATE tsync_api tsync_session tsync_export GTest::gtest_main)
+target_link_libraries(tsync-tests PRIVATE tsync_api tsync_agent tsync_session tsync_export GTest::gtest_main)
 target_compile_definitions(tsync-tests PRIVATE TSYNC_GOLDEN="${CMAKE_CURRENT_SOURCE_DIR}/golden")
 target_compile_options(tsync-tests PRIVATE $<$<CONFIG:Release>:-O1>)
 add_test(NAME unit COMMAND tsync-tests)

@@ -1,9 +1,12 @@
 #include "common/base/text.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <fnmatch.h>
 
 #include <boost/locale/utf.hpp>
+#include <clocale>
+#include <cwchar>
 
 namespace tsync {
 
@@ -26,19 +29,40 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 }
 
 std::string join(const std::vector<std::string>& items, std::string_view separator) {
-  std::string joined;
-  for (const auto& item : items) {
-    if (&item != items.data()) joined += separator;
-    joined += item;
-  }
-  return joined;
+  return fmt::to_string(fmt::join(items, separator));
 }
 
-std::size_t utf8_length(std::string_view text) {
+namespace {
+
+// Its length is 0 if the text does not start with valid UTF-8.
+std::pair<char32_t, std::size_t> first_character(std::string_view text) {
   namespace utf = boost::locale::utf;
   const char* at = text.data();
   const utf::code_point decoded = utf::utf_traits<char>::decode(at, text.data() + text.size());
-  return decoded == utf::illegal || decoded == utf::incomplete ? 0 : static_cast<std::size_t>(at - text.data());
+  return {decoded, decoded == utf::illegal || decoded == utf::incomplete ? 0 : at - text.data()};
+}
+
+bool controls_layout(char32_t c) {
+  const bool bidirectional =
+      c == 0x61c || c == 0x200e || c == 0x200f || (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+  return c < 0x20 || (c >= 0x7f && c < 0xa0) || c == 0x2028 || c == 0x2029 || bidirectional;
+}
+
+// Loaded before main, since a confined reader can open no file.
+const locale_t kUtf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+
+}  // namespace
+
+std::size_t display_width(std::string_view text) {
+  const locale_t before = uselocale(kUtf8);
+  std::size_t width = 0;
+  while (!text.empty()) {
+    const auto [character, length] = first_character(text);
+    width += static_cast<std::size_t>(std::abs(wcwidth(static_cast<wchar_t>(character))));  // -1: unassigned
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  uselocale(before);
+  return width;
 }
 
 std::string printable(std::string_view text, std::string_view keep) {
@@ -46,10 +70,8 @@ std::string printable(std::string_view text, std::string_view keep) {
   result.reserve(text.size());
   while (!text.empty()) {
     const auto byte = static_cast<unsigned char>(text[0]);
-    std::size_t length = utf8_length(text);
-    const bool c0 = (byte < 0x20 || byte == 0x7f) && keep.find(text[0]) == std::string_view::npos;
-    const bool c1 = length == 2 && byte == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
-    if (length == 0 || c0 || c1) {
+    auto [character, length] = first_character(text);
+    if (length == 0 || (controls_layout(character) && keep.find(text[0]) == std::string_view::npos)) {
       result += fmt::format("\\x{:02x}", byte);
       length = 1;
     } else {

@@ -15,11 +15,12 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 
 std::string join(const std::vector<std::string>& items, std::string_view separator);
 
-// The length of the valid UTF-8 character that starts the text, or 0.
-std::size_t utf8_length(std::string_view text);
-
-// Control characters, C1 included, and invalid UTF-8 become \xNN. Those listed in `keep` stay.
+// Invalid UTF-8, control characters, and those that reorder or break a line, such as U+202E, become \xNN.
+// Those listed in `keep` stay.
 std::string printable(std::string_view text, std::string_view keep = {});
+
+// How many of a terminal's columns printable text takes.
+std::size_t display_width(std::string_view text);
 
 // A shell-style pattern: *, ? and [...].
 bool glob_matches(const std::string& pattern, const std::string& text);

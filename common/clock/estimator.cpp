@@ -51,7 +51,7 @@ std::int64_t last_not_past(const Stretch& stretch, std::int64_t host) {
 Doubt doubt_between(const Stretch& before, const Stretch& after, const Segment& segment, bool monotonic) {
   const Doubt between_brackets{before.corners().back().guest + 1, after.corners().front().guest - 1};
   if (!segment.step_seen) return between_brackets;
-  const StepWindow& step = *segment.step_before;
+  const Window& step = *segment.step_before;
   Doubt doubt{first_reaching(after, step.from), last_not_past(before, step.to)};
   if (!step.seen()) {  // several steps, and between them a clock that lay between these two
     doubt.first_doubt = std::min(doubt.first_doubt, first_reaching(before, step.from));
@@ -67,7 +67,7 @@ Doubt doubt_between(const Stretch& before, const Stretch& after, const Segment& 
 }
 
 bool steps_back(const Stretch& before, const Stretch& after, const Segment& segment, bool monotonic) {
-  const Bracket& last = before.corners().back();
+  const Gate& last = before.corners().back();
   if (monotonic || !segment.step_seen) return after.corners().front().guest <= last.guest;
   return Wide{after.at(last.guest).earliest} - last.latest > kEpochStep;
 }
@@ -88,10 +88,10 @@ void append_sample(std::vector<SyncSample>& samples, const SyncSample& next) {
         const std::int64_t time = from.time + static_cast<std::int64_t>(Wide{run} * piece / pieces);
         samples.push_back(
             {.time = time,
-             .offset = std::clamp(line.to_host(0, time), samples.back().time + samples.back().offset,
-                                  next.time + next.offset) -
+             .offset = std::clamp(line.to_host(CpuId{}, {time}).count,
+                                  samples.back().time + samples.back().offset, next.time + next.offset) -
                        time,
-             .error = line.error(0, time).value_or(kUnknownError)});
+             .error = line.error(CpuId{}, {time}).value_or(HostTickCount{kUnknownError}).count});
       }
     }
   }
@@ -101,20 +101,16 @@ void append_sample(std::vector<SyncSample>& samples, const SyncSample& next) {
 // Lays stretches and the doubts between them end to end.
 class EpochBuilder {
  public:
-  explicit EpochBuilder(const ClockModel& model) : model_(model) {}
+  EpochBuilder(const ClockModel& model, std::optional<double> likely_rate)
+      : model_(model), likely_rate_(likely_rate) {}
 
-  void add_unbounded(const Stretch& stretch, std::int64_t guest) {
-    add({guest, stretch.at(guest).middle(), {}});
-  }
+  void add_unbounded(const Stretch& stretch, std::int64_t guest) { add({guest, guess(stretch, guest), {}}); }
 
   void add_stretch(const Stretch& stretch, std::int64_t from, std::int64_t to) {
     if (from > to) return;
-    const auto add_at = [&](std::int64_t guest) {
-      const HostInterval bound = stretch.at(guest);
-      add({guest, bound.middle(), bound});
-    };
+    const auto add_at = [&](std::int64_t guest) { add({guest, guess(stretch, guest), stretch.at(guest)}); };
     add_at(from);
-    for (const Bracket& corner : stretch.corners()) {
+    for (const Gate& corner : stretch.corners()) {
       if (corner.guest > from && corner.guest < to) add_at(corner.guest);
     }
     add_at(to);
@@ -133,7 +129,7 @@ class EpochBuilder {
          {doubt.first_doubt, jump, std::min(jump + 1, doubt.last_doubt), doubt.last_doubt}) {
       HostInterval bound = bound_of(candidates.front(), guest);
       for (const Stretch& stretch : candidates) bound = bound | bound_of(stretch, guest);
-      add({guest, (guest <= jump ? candidates.front() : candidates.back()).at(guest).middle(), bound});
+      add({guest, guess(guest <= jump ? candidates.front() : candidates.back(), guest), bound});
     }
   }
 
@@ -145,6 +141,18 @@ class EpochBuilder {
   }
 
  private:
+  // The bound reaches from here to the farther edge of the envelope, so a poor guess costs width and no truth.
+  std::int64_t guess(const Stretch& stretch, std::int64_t guest) const {
+    const HostInterval envelope = stretch.at(guest);
+    if (!likely_rate_ || stretch.corners().size() > 1) return envelope.middle();
+    const Gate& only = stretch.corners().front();
+    const double travelled =
+        std::clamp(static_cast<double>(Wide{guest} - only.guest) * *likely_rate_, -0x1p62, 0x1p62);
+    return std::max(
+        std::min(saturate(Wide{only.earliest} + only.width() / 2 + std::llround(travelled)), envelope.latest),
+        envelope.earliest);
+  }
+
   void add(Knot knot) {
     if (!samples_.empty()) {
       if (knot.guest <= samples_.back().time) return;
@@ -160,6 +168,7 @@ class EpochBuilder {
   }
 
   const ClockModel& model_;
+  std::optional<double> likely_rate_;
   std::vector<SyncSample> samples_;
 };
 
@@ -169,6 +178,7 @@ class Fitter {
       : cut_(std::move(cut)), model_(model), cover_(cover) {
     for (Segment& segment : cut_.segments)
       stretches_.emplace_back(std::move(segment.brackets), cut_.rates, model);
+    likely_rate_ = likely_rate();
   }
 
   std::vector<Epoch> epochs() const {
@@ -178,18 +188,36 @@ class Fitter {
           !steps_back(stretches_[end - 1], stretches_[end], cut_.segments[end], model_.monotonic)) {
         continue;
       }
-      result.push_back({samples_of(first, end), first == 0 ? 0 : cut_.segments[first].step_before->to});
+      result.push_back({samples_of(first, end), {first == 0 ? 0 : cut_.segments[first].step_before->to}});
       first = end;
     }
     return result;
   }
 
  private:
+  // Where no two brackets are pooled, nothing narrows the rate. The median slope still makes the best estimate.
+  std::optional<double> likely_rate() const {
+    std::vector<std::pair<std::int64_t, double>> slopes;  // by length, as one within a burst is all noise
+    for (std::size_t i = 1; cut_.contradicted && i < stretches_.size(); ++i) {
+      const Gate& from = stretches_[i - 1].corners().back();
+      const Gate& to = stretches_[i].corners().front();
+      if (to.guest > from.guest)
+        slopes.emplace_back(to.guest - from.guest, static_cast<double>(to.earliest - from.earliest) /
+                                                       static_cast<double>(to.guest - from.guest));
+    }
+    if (slopes.empty()) return std::nullopt;
+    std::erase_if(slopes, [longest = std::max_element(slopes.begin(), slopes.end())->first](auto& slope) {
+      return slope.first < longest / 16;
+    });
+    std::sort(slopes.begin(), slopes.end(), [](auto& a, auto& b) { return a.second < b.second; });
+    return slopes[slopes.size() / 2].second;
+  }
+
   // How far the bound reaches before an epoch's first bracket.
   std::int64_t bounded_from(std::size_t first) const {
     const Segment& segment = cut_.segments[first];
     const std::int64_t own = stretches_[first].corners().front().guest;
-    if (!segment.step_before) return std::min(own, std::max<std::int64_t>(cover_.first, 0));
+    if (!segment.step_before) return std::min(own, std::max<std::int64_t>(cover_.first.count, 0));
     if (!segment.step_seen) return own;
     const std::int64_t step = segment.step_before->to;
     return std::min(
@@ -200,7 +228,7 @@ class Fitter {
   std::int64_t bounded_to(std::size_t end) const {
     const std::int64_t own = stretches_[end - 1].corners().back().guest;
     if (end == stretches_.size())
-      return cut_.step_after ? own : std::max(own, std::min(cover_.last, kMaxStamp));
+      return cut_.step_after ? own : std::max(own, std::min(cover_.last.count, kMaxStamp));
     const Segment& next = cut_.segments[end];
     return next.step_seen ? std::max(own, last_not_past(stretches_[end - 1], next.step_before->from)) : own;
   }
@@ -228,19 +256,19 @@ class Fitter {
       junctions.push_back(next);
     }
 
-    EpochBuilder builder(model_);
+    EpochBuilder builder(model_, likely_rate_);
     std::int64_t from = bounded_from(first);
     if (!junctions.empty()) from = std::min(from, junctions.front().doubt.first_doubt);
-    if (first == 0 && cover_.first >= 0 && cover_.first < from)
-      builder.add_unbounded(stretches_[0], cover_.first);
+    if (first == 0 && cover_.first.count >= 0 && cover_.first.count < from)
+      builder.add_unbounded(stretches_[0], cover_.first.count);
     for (const auto& [doubt, before, after] : junctions) {
       builder.add_stretch(stretches_[before], from, std::min(doubt.first_doubt - 1, doubt.last_doubt));
       builder.add_doubt(std::span(stretches_).subspan(before, after - before + 1), doubt);
       from = std::max(doubt.last_doubt + 1, doubt.first_doubt);
     }
     builder.add_stretch(stretches_[end - 1], from, bounded_to(end));
-    if (first == 0 && end == stretches_.size() && cover_.last >= 0 && cover_.last < kMaxStamp) {
-      builder.add_unbounded(stretches_.back(), cover_.last);
+    if (first == 0 && end == stretches_.size() && cover_.last.count >= 0 && cover_.last.count < kMaxStamp) {
+      builder.add_unbounded(stretches_.back(), cover_.last.count);
     }
     return builder.take();
   }
@@ -249,6 +277,7 @@ class Fitter {
   const ClockModel& model_;
   GuestRange cover_;
   std::vector<Stretch> stretches_;
+  std::optional<double> likely_rate_;
 };
 
 std::vector<Source> sources_in(const Evidence& evidence) {

@@ -10,7 +10,7 @@ namespace tsync {
 // Guest time in which each stamp has one host time. A step back ends it.
 struct Epoch {
   std::vector<SyncSample> samples;  // to be interpolated; trace-cmd reads them without overflow
-  std::int64_t host_from = 0;
+  HostStamp host_from;
 };
 
 struct ClockFit {
@@ -21,8 +21,10 @@ struct ClockFit {
 };
 
 struct GuestRange {
-  std::int64_t first = INT64_MAX;
-  std::int64_t last = INT64_MIN;
+  GuestStamp first = GuestStamp::max();
+  GuestStamp last = GuestStamp::min();
+
+  void add(GuestStamp stamp) { *this = {std::min(first, stamp), std::max(last, stamp)}; }
 };
 
 // Gives every instant of one vCPU a host time and a bound: the middle and the half-width of all the

@@ -5,6 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "common/clock/clocks.h"
+#include "common/clock/time.h"
+
 namespace tsync {
 
 enum class Source : std::uint8_t { kKvm, kExit, kPtp, kContainment };
@@ -16,21 +19,21 @@ std::string_view name_of(Source source);
 inline constexpr std::uint32_t kProbeLeaf = 0x40007473;
 
 // Every source yields the same kind of fact: when this vCPU's clock read `guest`, the host's clock
-// read something from `earliest` to `latest`. Raw clock units.
+// read something from `earliest` to `latest`.
 struct Bracket {
-  std::int64_t guest = 0;
-  std::int64_t earliest = 0;
-  std::int64_t latest = 0;
+  GuestStamp guest;
+  HostStamp earliest;
+  HostStamp latest;
   Source source = Source::kPtp;
 
-  std::int64_t width() const { return latest - earliest; }
+  HostTickCount width() const { return latest - earliest; }
   bool plausible() const;  // ordered, and within the range that the arithmetic covers
   bool operator==(const Bracket&) const = default;
 
   static void fields(auto& self, auto&& field) {
-    field(1, self.guest);
-    field(2, self.earliest);
-    field(3, self.latest);
+    field(1, self.guest.count);
+    field(2, self.earliest.count);
+    field(3, self.latest.count);
     field(4, self.source);
   }
 };
@@ -38,14 +41,12 @@ struct Bracket {
 // Host time in which the vCPU's clock may have stepped: an instant at which KVM was seen to set the
 // clock, or a span in which nobody was watching. Outside these, the clock is known not to have stepped.
 struct StepWindow {
-  std::int64_t from = 0;
-  std::int64_t to = 0;
-
-  bool seen() const { return from == to; }
+  HostStamp from;
+  HostStamp to;
 
   static void fields(auto& self, auto&& field) {
-    field(1, self.from);
-    field(2, self.to);
+    field(1, self.from.count);
+    field(2, self.to.count);
   }
 };
 
@@ -68,7 +69,7 @@ struct ClockModel {
   std::int64_t granularity = 0;  // host ticks lost when either side rounds a reading
 
   // None for a trace clock that cannot be synced, such as `counter`.
-  static std::optional<ClockModel> of(std::string_view trace_clock);
+  static std::optional<ClockModel> of(Clock clock);
 };
 
 // KVM's own account: guest TSC = (host TSC * ratio >> fraction_bits) + offset, modulo 2^64.
@@ -77,7 +78,7 @@ struct KvmClock {
   std::uint64_t ratio = 1;
   std::uint32_t fraction_bits = 0;
 
-  Bracket at(std::int64_t host_tsc) const;
+  Bracket at(HostStamp host) const;
   bool operator==(const KvmClock&) const = default;
 };
 

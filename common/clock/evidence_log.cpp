@@ -31,17 +31,17 @@ void EvidenceLog::add(const Evidence& more) {
 void EvidenceLog::thin() {
   const RateRange rates = segment(evidence_, model_).rates;
   const Wide rate = (rates.min + rates.max) / 2;
-  const auto height = [&](std::int64_t host, const Bracket& b) {
-    return host - (b.guest * rate >> RateRange::kFractionBits);
+  const auto height = [&](HostStamp host, const Bracket& b) {
+    return host.count - (b.guest.count * rate >> RateRange::kFractionBits);
   };
 
-  std::vector<std::int64_t> cuts;
+  std::vector<HostStamp> cuts;
   for (const StepWindow& step : evidence_.steps) cuts.push_back(step.to);
   std::sort(cuts.begin(), cuts.end());
   auto& brackets = evidence_.brackets;
   std::sort(brackets.begin(), brackets.end(), [](auto& a, auto& b) { return a.latest < b.latest; });
-  const std::int64_t start = brackets.front().latest;
-  const std::int64_t span = brackets.back().latest - start;
+  const HostStamp start = brackets.front().latest;
+  const std::int64_t span = (brackets.back().latest - start).count;
 
   struct Best {
     std::size_t floor, ceiling;
@@ -56,7 +56,8 @@ void EvidenceLog::thin() {
       const auto stretch = std::lower_bound(cuts.begin(), cuts.end(), b.latest) - cuts.begin();
       if (i > 0 && stretch != previous) keep[i - 1] = keep[i] = true;  // these two confine the step
       previous = stretch;
-      Best& own = best.try_emplace({stretch, (b.latest - start) / period, b.source}, Best{i, i}).first->second;
+      Best& own =
+          best.try_emplace({stretch, (b.latest - start).count / period, b.source}, Best{i, i}).first->second;
       if (height(b.earliest, b) > height(brackets[own.floor].earliest, brackets[own.floor])) own.floor = i;
       if (height(b.latest, b) < height(brackets[own.ceiling].latest, brackets[own.ceiling])) own.ceiling = i;
     }

@@ -6,10 +6,14 @@
 namespace tsync {
 namespace {
 
-std::vector<StepWindow> merged(std::vector<StepWindow> steps) {
+std::vector<Window> merged(const std::vector<StepWindow>& windows) {
+  std::vector<Window> steps(windows.size());
+  std::transform(windows.begin(), windows.end(), steps.begin(), [](auto& w) {
+    return Window{w.from.count, w.to.count};
+  });
   std::sort(steps.begin(), steps.end(), [](auto& a, auto& b) { return a.from < b.from; });
-  std::vector<StepWindow> result;
-  for (const StepWindow& step : steps) {
+  std::vector<Window> result;
+  for (const Window& step : steps) {
     if (!result.empty() && step.from <= result.back().to) {
       result.back().to = std::max(result.back().to, step.to);
     } else {
@@ -20,10 +24,10 @@ std::vector<StepWindow> merged(std::vector<StepWindow> steps) {
 }
 
 // Sorts, and joins brackets of one guest instant. False if two of those exclude each other.
-bool normalise(std::vector<Bracket>& brackets) {
+bool normalise(std::vector<Gate>& brackets) {
   std::sort(brackets.begin(), brackets.end(), [](auto& a, auto& b) { return a.guest < b.guest; });
-  std::vector<Bracket> result;
-  for (const Bracket& bracket : brackets) {
+  std::vector<Gate> result;
+  for (const Gate& bracket : brackets) {
     if (result.empty() || result.back().guest != bracket.guest) {
       result.push_back(bracket);
       continue;
@@ -37,10 +41,10 @@ bool normalise(std::vector<Bracket>& brackets) {
 }
 
 // Brackets that do not overlap, and so have a known order. Taking the earliest end favours narrow ones.
-std::vector<Bracket> in_host_order(std::vector<Bracket> brackets) {
+std::vector<Gate> in_host_order(std::vector<Gate> brackets) {
   std::sort(brackets.begin(), brackets.end(), [](auto& a, auto& b) { return a.latest < b.latest; });
-  std::vector<Bracket> result;
-  for (const Bracket& bracket : brackets) {
+  std::vector<Gate> result;
+  for (const Gate& bracket : brackets) {
     if (result.empty() || (bracket.earliest > result.back().latest && bracket.guest != result.back().guest)) {
       result.push_back(bracket);
     }
@@ -48,35 +52,13 @@ std::vector<Bracket> in_host_order(std::vector<Bracket> brackets) {
   return result;
 }
 
-// With nothing to pool, the rate comes from the gaps between lone brackets, most of which are taken
-// to hold no step: it then lies between the medians of their least and greatest rates.
-RateRange majority_rates(const std::vector<Segment>& segments, const ClockModel& model) {
-  constexpr std::int64_t kTellingGap = 100;  // bracket widths
-  ClockModel unlimited = model;
-  unlimited.min_rate = 0;
-  std::vector<Wide> least;
-  std::vector<Wide> most;
-  for (std::size_t i = 1; i < segments.size(); ++i) {
-    const std::vector<Bracket> pair = {segments[i - 1].brackets.back(), segments[i].brackets.front()};
-    const Wide widths = Wide{pair[0].width()} + pair[1].width();
-    if (segments[i].step_seen || pair[1].guest <= pair[0].guest) continue;
-    if (pair[1].earliest - pair[0].latest < kTellingGap * widths) continue;
-    const RateRange rates = feasible_rates(pair, unlimited);
-    least.push_back(rates.min);
-    most.push_back(rates.max);
-  }
-  if (least.size() < 3) return RateRange::assumed_by(model);
-  std::sort(least.begin(), least.end());
-  std::sort(most.begin(), most.end());
-  return {least[(least.size() - 1) / 2], most[most.size() / 2]};
-}
-
 class Cutter {
  public:
   Cutter(const Evidence& evidence, const ClockModel& model) : model_(model), steps_(merged(evidence.steps)) {
     places_.resize(2 * steps_.size() + 1);
-    for (Bracket bracket : evidence.brackets) {
-      if (!bracket.plausible()) continue;
+    for (const auto& given : evidence.brackets) {
+      if (!given.plausible()) continue;
+      Gate bracket{given.guest.count, given.earliest.count, given.latest.count, given.source};
       if (bracket.source != Source::kKvm) {
         bracket.earliest -= model.granularity;
         bracket.latest = saturate(Wide{bracket.latest} + model.granularity);
@@ -105,18 +87,17 @@ class Cutter {
     }
     result_.step_after = pending_.has_value();
     if (result_.rates.empty()) return cut(false);
-    const RateRange narrower = result_.rates & majority_rates(result_.segments, model_);
-    if (!narrower.empty()) result_.rates = narrower;
+
     return std::move(result_);
   }
 
  private:
-  void add_step(const StepWindow& step) {
+  void add_step(const Window& step) {
     pending_seen_ = step.seen() && (!pending_ || pending_seen_);
-    pending_ = StepWindow{pending_ ? std::min(pending_->from, step.from) : step.from, step.to};
+    pending_ = Window{pending_ ? std::min(pending_->from, step.from) : step.from, step.to};
   }
 
-  void add_segment(std::vector<Bracket> brackets) {
+  void add_segment(std::vector<Gate> brackets) {
     if (pending_ && !pending_seen_ && !result_.segments.empty()) {
       pending_->from = std::max(pending_->from, result_.segments.back().brackets.back().earliest);
       pending_->to = std::max(pending_->from, std::min(pending_->to, brackets.front().latest));
@@ -124,16 +105,16 @@ class Cutter {
     result_.segments.push_back({std::move(brackets), std::exchange(pending_, std::nullopt), pending_seen_});
   }
 
-  void add_alone(const std::vector<Bracket>& brackets, const StepWindow& unwatched) {
-    for (const Bracket& bracket : in_host_order(brackets)) {
+  void add_alone(const std::vector<Gate>& brackets, const Window& unwatched) {
+    for (const Gate& bracket : in_host_order(brackets)) {
       add_segment({bracket});
       add_step(unwatched);
     }
   }
 
-  void add_calm(const std::vector<Bracket>& brackets, bool pool) {
+  void add_calm(const std::vector<Gate>& brackets, bool pool) {
     if (brackets.empty()) return;
-    std::vector<Bracket> sorted = brackets;
+    std::vector<Gate> sorted = brackets;
     const RateRange rates = pool && normalise(sorted) ? feasible_rates(sorted, model_) : RateRange{1, 0};
     if (!rates.empty()) {
       result_.rates = result_.rates & rates;
@@ -146,10 +127,10 @@ class Cutter {
   }
 
   const ClockModel& model_;
-  std::vector<StepWindow> steps_;
-  std::vector<std::vector<Bracket>> places_;  // before the first step, within it, before the second...
+  std::vector<Window> steps_;
+  std::vector<std::vector<Gate>> places_;  // before the first step, within it, before the second...
   Segmentation result_;
-  std::optional<StepWindow> pending_;
+  std::optional<Window> pending_;
   bool pending_seen_ = false;
 };
 

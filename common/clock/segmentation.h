@@ -6,11 +6,19 @@
 
 namespace tsync {
 
+// A StepWindow as bare numbers.
+struct Window {
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+
+  bool seen() const { return from == to; }
+};
+
 // Brackets with no step among them, ascending by guest time.
 struct Segment {
-  std::vector<Bracket> brackets;
+  std::vector<Gate> brackets;
   // Host time of the steps between the segment before and this one; none only before the first.
-  std::optional<StepWindow> step_before;
+  std::optional<Window> step_before;
   bool step_seen = false;  // both ends of that window are steps that were seen
 };
 

@@ -26,9 +26,9 @@ void extend_upper_hull(std::vector<Point>& hull, Point point) {
 // The least slope from a floor to any later ceiling, rounded up. The floor that gives it is a
 // corner of the floors' upper hull.
 template <class Floor, class Ceiling>
-Wide least_slope(std::span<const Bracket> brackets, Wide least, Floor floor, Ceiling ceiling) {
+Wide least_slope(std::span<const Gate> brackets, Wide least, Floor floor, Ceiling ceiling) {
   std::vector<Point> hull;
-  for (const Bracket& bracket : brackets) {
+  for (const Gate& bracket : brackets) {
     if (!hull.empty()) {
       const Point target{bracket.guest, ceiling(bracket)};
       std::size_t low = 0;
@@ -57,7 +57,7 @@ RateRange RateRange::assumed_by(const ClockModel& model) {
   return {fixed(model.min_rate), fixed(model.max_rate)};
 }
 
-RateRange feasible_rates(std::span<const Bracket> brackets, const ClockModel& model) {
+RateRange feasible_rates(std::span<const Gate> brackets, const ClockModel& model) {
   const RateRange assumed = RateRange::assumed_by(model);
   const Wide wander = fixed(model.wander);
   const Wide most = least_slope(
@@ -67,7 +67,7 @@ RateRange feasible_rates(std::span<const Bracket> brackets, const ClockModel& mo
   return assumed & RateRange{least - wander, most + wander};
 }
 
-Stretch::Stretch(std::vector<Bracket> brackets, RateRange rates, const ClockModel& model)
+Stretch::Stretch(std::vector<Gate> brackets, RateRange rates, const ClockModel& model)
     : corners_(std::move(brackets)) {
   const Wide wander = fixed(model.wander);
   slopes_ = {rates.min - wander, rates.max + wander};
@@ -79,7 +79,7 @@ Stretch::Stretch(std::vector<Bracket> brackets, RateRange rates, const ClockMode
   }
 }
 
-HostInterval Stretch::carry(const Bracket& from, std::int64_t guest) const {
+HostInterval Stretch::carry(const Gate& from, std::int64_t guest) const {
   const Wide distance = Wide{guest} - from.guest;
   const Wide least = distance * (distance < 0 ? slopes_.max : slopes_.min);
   const Wide most = distance * (distance < 0 ? slopes_.min : slopes_.max);
@@ -89,7 +89,7 @@ HostInterval Stretch::carry(const Bracket& from, std::int64_t guest) const {
 }
 
 void Stretch::tighten_by_rate() {
-  const auto tighten = [this](Bracket& bracket, const Bracket& neighbour) {
+  const auto tighten = [this](Gate& bracket, const Gate& neighbour) {
     const HostInterval carried = carry(neighbour, bracket.guest);
     bracket.earliest = std::max(bracket.earliest, carried.earliest);
     bracket.latest = std::min(bracket.latest, carried.latest);
@@ -102,7 +102,7 @@ void Stretch::tighten_by_rate() {
 void Stretch::tighten_to_hulls() {
   std::vector<Point> floors;
   std::vector<Point> ceilings;  // negated, so that one kind of hull serves both
-  for (const Bracket& corner : corners_) {
+  for (const Gate& corner : corners_) {
     extend_upper_hull(floors, {corner.guest, corner.earliest});
     extend_upper_hull(ceilings, {corner.guest, -corner.latest});
   }
@@ -111,8 +111,8 @@ void Stretch::tighten_to_hulls() {
   };
   const Point* floor = floors.data();
   const Point* ceiling = ceilings.data();
-  std::vector<Bracket> kept;
-  for (const Bracket& corner : corners_) {
+  std::vector<Gate> kept;
+  for (const Gate& corner : corners_) {
     if (corner.guest != floor->x && corner.guest != ceiling->x) continue;
     kept.push_back({corner.guest, height(floor, corner.guest), -height(ceiling, corner.guest), corner.source});
   }

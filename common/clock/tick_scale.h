@@ -23,7 +23,7 @@ struct TickScale {
 
   std::int64_t to_ns(std::int64_t ticks) const {
     if (multiplier == 0) return ticks;
-    return static_cast<std::int64_t>(UnsignedWide{static_cast<std::uint64_t>(ticks)} * multiplier >> shift);
+    return static_cast<std::int64_t>(Wide{ticks} * multiplier >> shift);
   }
 
   // Rounds up, and covers the rounding of to_ns.

@@ -28,6 +28,8 @@ TimeShift::TimeShift(std::vector<std::vector<SyncSample>> vcpus, std::uint32_t f
     samples.erase(
         std::unique(samples.begin(), samples.end(), [](auto& a, auto& b) { return a.time == b.time; }),
         samples.end());
+    has_bounds_ =
+        has_bounds_ || std::any_of(samples.begin(), samples.end(), [](auto& s) { return s.error >= 0; });
   }
 }
 
@@ -35,10 +37,11 @@ std::span<const SyncSample> TimeShift::samples(std::size_t vcpu) const {
   return vcpu < vcpus_.size() ? std::span(vcpus_[vcpu]) : std::span<const SyncSample>();
 }
 
-std::int64_t TimeShift::to_host(std::size_t vcpu, std::int64_t guest_time) const {
-  const auto all = samples(vcpu);
-  if (all.empty()) return guest_time;
-  if (all.size() == 1) return static_cast<std::int64_t>(Wide{guest_time} + all[0].offset);
+HostStamp TimeShift::to_host(CpuId vcpu, GuestStamp stamp) const {
+  const std::int64_t guest_time = stamp.count;
+  const auto all = samples(raw(vcpu));
+  if (all.empty()) return {guest_time};
+  if (all.size() == 1) return {static_cast<std::int64_t>(Wide{guest_time} + all[0].offset)};
 
   const SyncSample* pair = pair_for(all, guest_time);
   UnsignedWide host =
@@ -50,20 +53,22 @@ std::int64_t TimeShift::to_host(std::size_t vcpu, std::int64_t guest_time) const
     // Truncates toward zero, as trace-cmd does.
     host += static_cast<UnsignedWide>(static_cast<Wide>(static_cast<UnsignedWide>(rise) + span / 2) / span);
   }
-  return static_cast<std::int64_t>(host);
+  return {static_cast<std::int64_t>(host)};
 }
 
-std::optional<std::int64_t> TimeShift::error(std::size_t vcpu, std::int64_t guest_time) const {
-  const auto all = samples(vcpu);
-  if (all.size() < 2 || guest_time < all.front().time || guest_time > all.back().time) return std::nullopt;
+std::optional<HostTickCount> TimeShift::error(CpuId vcpu, GuestStamp stamp) const {
+  const std::int64_t guest_time = stamp.count;
+  const auto all = samples(raw(vcpu));
+  if (!has_bounds_ || all.size() < 2 || guest_time < all.front().time || guest_time > all.back().time)
+    return std::nullopt;
   const SyncSample* pair = pair_for(all, guest_time);
   for (const SyncSample& sample : {pair[0], pair[1]}) {
-    if (guest_time == sample.time && sample.error >= 0) return sample.error;
+    if (guest_time == sample.time && sample.error >= 0) return HostTickCount{sample.error};
   }
   if (pair[0].error < 0 || pair[1].error < 0) return std::nullopt;
   const Wide rise = product(Wide{guest_time} - pair[0].time, Wide{pair[1].error} - pair[0].error);
   const std::int64_t rounding = pair[0].offset == pair[1].offset ? 0 : 2;  // to_host's, when it interpolates
-  return saturate(pair[0].error + divide_up(rise, Wide{pair[1].time} - pair[0].time) + rounding);
+  return HostTickCount{saturate(pair[0].error + divide_up(rise, Wide{pair[1].time} - pair[0].time) + rounding)};
 }
 
 }  // namespace tsync

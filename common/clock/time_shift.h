@@ -5,6 +5,9 @@
 #include <span>
 #include <vector>
 
+#include "common/base/ids.h"
+#include "common/clock/time.h"
+
 namespace tsync {
 
 inline constexpr std::int64_t kUnknownError = -1;
@@ -35,14 +38,16 @@ class TimeShift {
   std::span<const SyncSample> samples(std::size_t vcpu) const;
 
   // A vCPU with no samples keeps its time.
-  std::int64_t to_host(std::size_t vcpu, std::int64_t guest_time) const;
+  HostStamp to_host(CpuId vcpu, GuestStamp stamp) const;
 
   // The bound on to_host's error; none outside the samples, or where they carry none.
-  std::optional<std::int64_t> error(std::size_t vcpu, std::int64_t guest_time) const;
+  std::optional<HostTickCount> error(CpuId vcpu, GuestStamp stamp) const;
+  bool has_bounds() const { return has_bounds_; }
 
  private:
   std::vector<std::vector<SyncSample>> vcpus_;
   std::uint32_t flags_ = 0;
+  bool has_bounds_ = false;
 };
 
 }  // namespace tsync

@@ -28,6 +28,55 @@ struct VmThreads {
   }
 };
 
+// The host's threads that shared a process and a cgroup when the recording began.
+struct ProcessInfo {
+  std::int32_t pid = 0;
+  std::string cgroup;
+  std::vector<std::int32_t> threads;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.pid);
+    field(2, self.cgroup);
+    field(3, self.threads);
+  }
+};
+
+// A cgroup that holds a recorded VM, and limits its CPU time.
+struct CpuQuota {
+  std::uint64_t id = 0;  // the kernel's
+  std::string cgroup;
+  std::int64_t quota_us = 0;
+  std::int64_t period_us = 0;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.id);
+    field(2, self.cgroup);
+    field(3, self.quota_us);
+    field(4, self.period_us);
+  }
+};
+
+// What /proc said of a vCPU's thread at one instant.
+struct ThreadSample {
+  std::int64_t stamp = 0;  // raw
+  std::int32_t thread = 0;
+  std::int64_t run_ns = 0;   // since it was born
+  std::int64_t wait_ns = 0;  // runnable, likewise; a wait counts once it is over
+  char state = 0;            // 'R', 'S', 'D', 'T'
+  std::uint32_t cpu = 0;
+  std::string stack;  // the kernel's functions, innermost first, with spaces between; only if it sleeps
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.stamp);
+    field(2, self.thread);
+    field(3, self.run_ns);
+    field(4, self.wait_ns);
+    field(5, self.state);
+    field(6, self.cpu);
+    field(7, self.stack);
+  }
+};
+
 // What trace.dat has no place for. Kept in a private option, which other readers skip.
 struct Annex {
   std::uint32_t version = kRecordingVersion;
@@ -45,6 +94,10 @@ struct Annex {
   std::int64_t reach_ns = 0;        // of a save: from where no CPU's events are overwritten, to its trigger
   bool slow_disk = false;           // the recorder's output held this machine's pages up
 
+  std::vector<ProcessInfo> processes;
+  std::vector<ThreadSample> samples;  // in order of time
+  std::vector<CpuQuota> quotas;
+
   static void fields(auto& self, auto&& field) {
     field(1, self.version);
     field(2, self.is_guest);
@@ -60,6 +113,9 @@ struct Annex {
     field(12, self.damage);
     field(13, self.slow_disk);
     field(14, self.reach_ns);
+    field(15, self.processes);
+    field(16, self.samples);
+    field(17, self.quotas);
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "common/base/codec.h"
 #include "common/base/cpus.h"
+#include "common/base/grow.h"
 #include "common/base/text.h"
 
 namespace tsync::tracedat {
@@ -107,10 +108,11 @@ std::string time_shift_payload(const TraceHeader& header) {
 GuestEntry read_guest(ByteReader& in) {
   GuestEntry guest{std::string(in.c_string()), in.get<std::uint64_t>(), {}};
   guest.threads.resize(read_cpu_count(in));
-  for (std::size_t i = 0; i < guest.threads.size(); ++i) {
+  for (std::size_t left = guest.threads.size(); left > 0; --left) {
     const auto cpu = in.get<std::uint32_t>();
     const auto thread = in.get<std::int32_t>();
-    if (cpu < guest.threads.size()) guest.threads[cpu] = std::max(thread, 0);
+    // Some list only the CPUs that they found, and then the count is not the highest number.
+    if (cpu < kMaxCpus) grown_to(guest.threads, cpu) = std::max(thread, 0);
   }
   return guest;
 }

@@ -141,9 +141,9 @@ bool PageCursor::read_long_form(std::uint32_t type, std::uint32_t delta, std::si
 void PageTally::add(std::string_view pages, const PageLayout& layout) {
   for (; pages.size() >= layout.size; pages.remove_prefix(layout.size)) {
     PageCursor cursor(pages.data(), layout);
-    if (cursor.lost() != 0) ++gaps;
-    if (cursor.lost() > 0) lost += static_cast<std::uint64_t>(cursor.lost());
-    for (RawRecord record; cursor.next(record);) ++events;
+    std::size_t records = 0;
+    for (RawRecord record; cursor.next(record);) ++records;
+    add(cursor.lost(), records);
   }
 }
 

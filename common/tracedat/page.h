@@ -108,8 +108,16 @@ struct PageTally {
   std::uint64_t events = 0;
   std::uint64_t lost = 0;  // of the losses that have a count
   std::uint64_t gaps = 0;
+  std::uint64_t uncounted_gaps = 0;
 
   void add(std::string_view pages, const PageLayout& layout);
+  // One page, as PageCursor tells of it.
+  void add(std::int64_t lost_before, std::size_t records) {
+    gaps += lost_before != 0 ? 1 : 0;
+    uncounted_gaps += lost_before == kUncountedLoss ? 1 : 0;
+    lost += static_cast<std::uint64_t>(std::max<std::int64_t>(lost_before, 0));
+    events += records;
+  }
 };
 
 }  // namespace tsync

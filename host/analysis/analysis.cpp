@@ -1,105 +1,64 @@
 #include "host/analysis/analysis.h"
 
-#include "common/base/text.h"
-#include "host/analysis/kinds.h"
-#include "host/format/json.h"
-
 namespace tsync {
-namespace {
 
-template <class Conclude>
-auto run_one(const std::string& kind, const Recording& recording, TimeSpan range,
-             const AnalysisOptions& options, Conclude conclude) {
-  require_analysis(kind);
-  VcpuModel model(recording, range);
-  if (const std::string lack = lack_for(kind, recording); !lack.empty()) throw Error(lack);
-  const auto analysis = make_analysis(kind, model, options);
-  model.run({analysis.get()});
-  Findings findings = analysis->findings();
-  for (std::string& note : model.notes()) findings.notes.push_back(std::move(note));
-  return conclude(model, *analysis, std::move(findings));
+TaskRef TaskRef::to(const Model& model, TaskId id) {
+  id = model.as_shown(id);
+  if (id == TaskId::kUnknown) return {};
+  if (id == TaskId::kBlurred) return {Kind::kBlurred};
+  if (id == TaskId::kIdle) return {.kind = Kind::kIdle, .comm = "<idle>", .pid = 0};
+  if (id == TaskId::kHiddenTask) return {Kind::kOther, true, std::string(kAHostTask)};
+  if (id == TaskId::kHiddenVm)
+    return {
+        .kind = Kind::kOther, .on_host = true, .comm = std::string(kAnotherVm), .vm = std::string(kAnotherVm)};
+  const Task& task = model.tasks()[id];
+  TaskRef ref{task.pid == Pid::kUnknown ? Kind::kOther : Kind::kThread, task.machine == &model.host(),
+              task.name()};
+  if (task.kind == Task::Kind::kQuota) ref.comm = "its cgroup's CPU quota";
+  if (ref.kind == Kind::kThread) ref.pid = raw(task.pid);
+  if (task.owner.vm != nullptr) ref.vm = task.owner.vm->name;
+  if (task.owner.vcpu) ref.vcpu = raw(*task.owner.vcpu);
+  if (model.veil().shows_host()) ref.cgroup = task.cgroup;
+  return ref;
 }
 
-}  // namespace
-
-void require_analysis(const std::string& kind) {
-  if (!contains(kAnalyses, kind))
-    fail<UsageError>("'{0}' is not an analysis; KIND comes first, and is steal, exits, stalls, wakeups or io",
-                     kind);
+Spread Spread::of(const Histogram& lengths) {
+  if (lengths.count() == 0) return {};
+  return {lengths.count(),
+          {lengths.total()},
+          HostDuration{lengths.median()},
+          HostDuration{lengths.quantile(0.99)},
+          HostDuration{lengths.max()}};
 }
 
-std::string lack_for(const std::string& kind, const Recording& recording) {
-  const Machine* host = recording.host();
+StallParts StallParts::of(const Model& model, const Stall& stall) {
+  StallParts parts{stall.in_state,           {},
+                   stall.throttled,          stall.throttle,
+                   raw(stall.throttled_cpu), model.reasons().name(stall.reason),
+                   stall.slept_in_vmm};
+  for (const Theft& theft : stall.thefts)
+    parts.thefts.push_back({TaskRef::to(model, theft.task), theft.length, raw(theft.host_cpu)});
+  return parts;
+}
+
+std::string lack_of_vcpus(const Recording& recording) {
+  const Host* host = recording.host();
   if (host == nullptr) return "the host's file is missing; name the recording's folder, or add that file";
-  const bool threads_listed = !TaskOwners(recording).all().empty();
-  if (!was_recorded(recording, *host, "kvm_exit") && (kind == "exits" || !threads_listed))
-    return "the host's trace has no kvm_exit events; record with the default events, or add -e kvm";
-  if (kind != "wakeups" && kind != "io") return {};
+  const auto has = [&](Role role) { return has_role(host->file(), role); };
+  if (!host->owners.empty() || has(Role::kKvmExit) || has(Role::kUserspaceExit) || has(Role::kHaltEnd))
+    return {};
+  return "the host's trace has no kvm_exit events; record with the default events, or add -e kvm";
+}
 
-  const std::string profile = kind == "io" ? "io" : "rt";
-  const std::vector<std::string> needed =
-      kind == "io" ? std::vector<std::string>{"block_rq_issue", "block_rq_complete"}
-                   : std::vector<std::string>{"hrtimer_start", "hrtimer_expire_entry", "sched_waking"};
-  for (const Machine* guest : recording.guests()) {
-    const auto has = [&](const std::string& event) { return was_recorded(recording, *guest, event); };
-    if (std::all_of(needed.begin(), needed.end(), has)) return {};
+std::string lack_in_guests(const Recording& recording, std::initializer_list<Role> roles,
+                           std::string_view events, std::string_view profile) {
+  if (std::string lack = lack_of_vcpus(recording); !lack.empty()) return lack;
+  for (const Guest& guest : recording.guests()) {
+    if (std::all_of(roles.begin(), roles.end(), [&](Role role) { return has_role(*guest.files[0], role); }))
+      return {};
   }
-  return fmt::format("no guest's trace has the events that this takes ({}); record with --profile {}",
-                     join(needed, ", "), profile);
-}
-
-std::unique_ptr<Analysis> make_analysis(const std::string& kind, const VcpuModel& model,
-                                        const AnalysisOptions& options) {
-  require_analysis(kind);
-  constexpr std::array kMakers = {make_steal, make_exits, make_stalls, make_wakeups, make_io};
-  return kMakers[std::find(kAnalyses.begin(), kAnalyses.end(), kind) - kAnalyses.begin()](model, options);
-}
-
-Findings analyze(const std::string& kind, const Recording& recording, TimeSpan range,
-                 const AnalysisOptions& options) {
-  return run_one(kind, recording, range, options,
-                 [](const VcpuModel&, const Analysis&, Findings findings) { return findings; });
-}
-
-std::string analyze_to_json(const std::string& kind, const Recording& recording, TimeSpan range,
-                            const AnalysisOptions& options) {
-  return run_one(kind, recording, range, options,
-                 [&](const VcpuModel& model, const Analysis& analysis, const Findings& findings) {
-                   Json json = {{"unit", recording.in_nanoseconds() ? "ns" : "cycles"},
-                                {"first_ts", model.span().first},
-                                {"span_ns", model.span().last - model.span().first}};
-                   analysis.fill(json);
-                   json["notes"] = findings.notes;
-                   return json_text(json, 2);
-                 });
-}
-
-std::vector<Findings> analyze_together(const std::vector<std::string>& kinds, VcpuModel& model,
-                                       EventObserver& also, const VcpuModel::Reader& reader) {
-  std::vector<std::unique_ptr<Analysis>> analyses;
-  std::vector<EventObserver*> observers = {&also};
-  for (const std::string& kind : kinds) {
-    if (lack_for(kind, model.recording()).empty())
-      observers.push_back(analyses.emplace_back(make_analysis(kind, model, {})).get());
-  }
-  model.run(observers, reader);
-  std::vector<Findings> all;
-  all.reserve(analyses.size());
-  for (const auto& analysis : analyses) all.push_back(analysis->findings());
-  return all;
-}
-
-std::vector<std::string> top_findings(const Recording& recording) {
-  if (!lack_for("steal", recording).empty()) return {};
-  VcpuModel model(recording);
-  const auto stalls = make_stalls(model, {.top = 1});
-  const auto steal = make_steal(model, {.top = 1});
-  model.run({stalls.get(), steal.get()});
-  std::vector<std::string> lines;
-  for (const Findings::Case& worst : stalls->findings().cases) lines.push_back(worst.text);
-  if (std::string headline = steal->findings().headline; !headline.empty())
-    lines.push_back(std::move(headline));
-  return lines;
+  return fmt::format("no guest's trace has the events that this takes ({}); record with --profile {}", events,
+                     profile);
 }
 
 }  // namespace tsync

@@ -4,7 +4,7 @@
 
 #include "common/base/grow.h"
 #include "host/analysis/tally.h"
-#include "host/analysis/vcpu_model.h"
+#include "host/model/model.h"
 
 namespace tsync {
 
@@ -13,44 +13,38 @@ namespace tsync {
 // behind its own VM, who holds the other CPUs that it has run on, if none of those is free.
 class Crowding {
  public:
-  explicit Crowding(const VcpuModel& model) : model_(model) {}
+  explicit Crowding(const Model& model) : model_(model) {}
 
-  void on_host_task(std::uint32_t cpu, std::int64_t time, std::int32_t task) {
-    grown_to(cpus_, cpu) = {task, time};
-  }
+  void on_host_task(CpuId cpu, HostTime time, TaskId task) { grown_to(cpus_, cpu) = {task, time}; }
 
-  void on_span(const Vcpu& vcpu, const StateSpan& span, Tally<std::int32_t>& crowders) {
-    Used& used = grown_to(used_, vcpu.index);
+  void on_span(const Vcpu& vcpu, const StateSpan& span, Tally<TaskId>& crowders) {
+    Used& used = grown_to(used_, vcpu.id);
     if (span.state == VcpuState::kGuest && std::exchange(used.latest, span.host_cpu) != span.host_cpu)
       used.cpus.insert(span.host_cpu);
     if (!is_runnable(span.state) || used.cpus.size() < 2 || !belongs(span.holder, vcpu)) return;
     if (std::any_of(used.cpus.begin(), used.cpus.end(),
-                    [&](auto cpu) { return grown_to(cpus_, cpu).task <= kIdleTask; }))
+                    [&](CpuId cpu) { return grown_to(cpus_, cpu).task <= TaskId::kIdle; }))
       return;
-    for (const std::uint32_t cpu : used.cpus) {
-      const Holder& holder = cpus_[cpu];
-      if (cpu != span.host_cpu && holder.since < span.to && !belongs(holder.task, vcpu))
-        crowders.add(holder.task, span.to - std::max(span.from, holder.since), kUnknownTask);
+    for (const CpuId cpu : used.cpus) {
+      const Holder& holder = cpus_[raw(cpu)];
+      if (cpu != span.host_cpu && holder.since < span.time.last && !belongs(holder.task, vcpu))
+        crowders.add(holder.task, span.time.last - std::max(span.time.first, holder.since), TaskId::kUnknown);
     }
   }
 
-  bool belongs(std::int32_t task, const Vcpu& vcpu) const {
-    const TaskOwner* owner = model_.names().owners().of(task);
-    return owner != nullptr && owner->vm == vcpu.guest;
-  }
+  bool belongs(TaskId task, const Vcpu& vcpu) const { return model_.tasks()[task].owner.vm == vcpu.vm; }
 
  private:
   struct Holder {
-    std::int32_t task = kUnknownTask;
-    std::int64_t since = 0;
+    TaskId task = TaskId::kUnknown;
+    HostTime since;
   };
-
   struct Used {
-    std::set<std::uint32_t> cpus;
-    std::uint32_t latest = UINT32_MAX;
+    std::set<CpuId> cpus;
+    std::optional<CpuId> latest;
   };
 
-  const VcpuModel& model_;
+  const Model& model_;
   std::vector<Holder> cpus_;
   std::vector<Used> used_;  // by vCPU
 };

@@ -3,7 +3,8 @@
 #include <map>
 #include <set>
 
-#include "host/analysis/vcpu_model.h"
+#include "common/base/grow.h"
+#include "host/model/model.h"
 
 namespace tsync {
 
@@ -11,25 +12,26 @@ namespace tsync {
 // APIC id, which every VM has, so one raised by a thread of no known VM is left out.
 class RaisedIrqs {
  public:
-  explicit RaisedIrqs(const VcpuModel& model) : model_(model) {}
+  explicit RaisedIrqs(const Model& model) : model_(model) {}
 
   // Takes every event of the host. Null unless it is such an interrupt.
   const Vcpu* take(const Event& event, const Meaning& meaning) {
     if (meaning.role == Role::kKvmEntry) {
-      const Vcpu* vcpu = model_.vcpu_on(event.pid());
-      if (vcpu != nullptr && known_.insert(vcpu).second) by_apic_[{vcpu->guest, meaning.id(event, 0)}] = vcpu;
+      const Vcpu* vcpu = model_.vcpu_of(event);
+      if (vcpu != nullptr && !std::exchange(grown_to(known_, vcpu->id), true))
+        by_apic_[{vcpu->vm, meaning.number(event, 0)}] = vcpu;
     }
     if (meaning.role != Role::kIrqAccepted) return nullptr;
-    const TaskOwner* owner = model_.names().owners().of(event.pid());
-    if (owner == nullptr || owner->vcpu) return nullptr;
-    const auto found = by_apic_.find({owner->vm, meaning.id(event, 0)});
+    const ThreadOwner& owner = model_.tasks()[model_.task_of(event)].owner;
+    if (owner.vm == nullptr || owner.vcpu) return nullptr;
+    const auto found = by_apic_.find({owner.vm, meaning.number(event, 0)});
     return found == by_apic_.end() ? nullptr : found->second;
   }
 
  private:
-  const VcpuModel& model_;
-  std::set<const Vcpu*> known_;
-  std::map<std::pair<std::string, std::int32_t>, const Vcpu*> by_apic_;
+  const Model& model_;
+  std::deque<bool> known_;  // by vCPU
+  std::map<std::pair<const HostedVm*, std::int64_t>, const Vcpu*> by_apic_;
 };
 
 }  // namespace tsync

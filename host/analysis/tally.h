@@ -5,19 +5,21 @@
 #include <unordered_map>
 #include <vector>
 
+#include "common/clock/time.h"
+
 namespace tsync {
 
 // Sums by key. Past a limit on the keys, new ones count under `overflow`.
-template <class Key>
+template <class Key, class Amount = HostDuration>
 class Tally {
  public:
-  void add(Key key, std::int64_t amount, Key overflow) {
+  void add(Key key, Amount amount, Key overflow) {
     constexpr std::size_t kMostKeys = 1 << 18;
     sums_[sums_.size() < kMostKeys || sums_.contains(key) ? key : overflow] += amount;
   }
 
-  std::vector<std::pair<Key, std::int64_t>> largest(std::size_t count) const {
-    std::vector<std::pair<Key, std::int64_t>> all(sums_.begin(), sums_.end());
+  std::vector<std::pair<Key, Amount>> largest(std::size_t count) const {
+    std::vector<std::pair<Key, Amount>> all(sums_.begin(), sums_.end());
     std::sort(all.begin(), all.end(),
               [](auto& a, auto& b) { return a.second != b.second ? a.second > b.second : a.first < b.first; });
     all.resize(std::min(all.size(), count));
@@ -25,7 +27,7 @@ class Tally {
   }
 
  private:
-  std::unordered_map<Key, std::int64_t> sums_;
+  std::unordered_map<Key, Amount> sums_;
 };
 
 // The longest of the items offered, in memory that does not grow with their number.
@@ -34,11 +36,11 @@ class Longest {
  public:
   explicit Longest(std::size_t count) : count_(count) {}
 
-  bool would_keep(std::int64_t length) const {
+  bool would_keep(HostDuration length) const {
     return heap_.size() < count_ || (count_ > 0 && length > heap_.front().first);
   }
 
-  void add(std::int64_t length, Item item) {
+  void add(HostDuration length, Item item) {
     heap_.emplace_back(length, std::move(item));
     std::push_heap(heap_.begin(), heap_.end(), longer);
     if (heap_.size() <= count_) return;
@@ -56,7 +58,7 @@ class Longest {
   }
 
  private:
-  using Entry = std::pair<std::int64_t, Item>;
+  using Entry = std::pair<HostDuration, Item>;
   static bool longer(const Entry& a, const Entry& b) { return a.first > b.first; }
 
   std::size_t count_;

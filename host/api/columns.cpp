@@ -64,11 +64,11 @@ class TableBuilder {
   }
 
   void add(const tsync::Event& event) {
-    at(0).number(event.ts);
-    if (const auto error = event.error()) at(1).number(*error);
+    at(0).number(event.ts.count);
+    if (const auto error = event.error()) at(1).number(error->count);
     at(2).text(event.machine().name);
-    at(3).number(std::int64_t{event.cpu()});
-    at(4).number(std::int64_t{event.pid()});
+    at(3).number(std::int64_t{raw(event.cpu())});
+    at(4).number(std::int64_t{raw(event.pid())});
     at(5).text(event.comm());
     at(6).text(event.format->name);
     const Layout& layout = layout_of(event);

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "host/api/trace_data.h"
 
 namespace tsync::api {
@@ -17,6 +19,12 @@ struct Event::Data {
 };
 
 struct Cursor::Data {
+  // A forked child has none of the timeline's threads, and so must not wait for them.
+  ~Data() {
+    if (getpid() != owner) static_cast<void>(timeline.release());  // NOLINT(bugprone-unused-return-value)
+  }
+
+  const pid_t owner = getpid();
   std::shared_ptr<Trace::Data> trace;
   std::unique_ptr<Timeline> timeline;
   std::mutex mutex;
@@ -43,11 +51,14 @@ struct ValueSink {
 
 }  // namespace
 
-std::int64_t Event::ts() const { return data_->event.ts; }
-std::optional<std::int64_t> Event::error_ns() const { return data_->event.error(); }
+std::int64_t Event::ts() const { return data_->event.ts.count; }
+std::optional<std::int64_t> Event::error_ns() const {
+  const auto error = data_->event.error();
+  return error ? std::optional(error->count) : std::nullopt;
+}
 std::string_view Event::machine() const { return data_->event.machine().name; }
-std::uint32_t Event::cpu() const { return data_->event.cpu(); }
-std::int32_t Event::pid() const { return data_->event.pid(); }
+std::uint32_t Event::cpu() const { return raw(data_->event.cpu()); }
+std::int32_t Event::pid() const { return raw(data_->event.pid()); }
 std::string_view Event::comm() const { return data_->event.comm(); }
 std::string_view Event::system() const { return data_->event.format->system; }
 std::string_view Event::name() const { return data_->event.format->name; }
@@ -93,6 +104,8 @@ Cursor Trace::Events(const Selection& selection) const {
 std::optional<Event> Cursor::Next() {
   const std::lock_guard lock(data_->mutex);
   while (data_->next >= data_->batch.events.size()) {
+    if (getpid() != data_->owner)
+      throw Error("an iterator cannot go on in a forked child; start another there");
     data_->next = 0;
     data_->batch.events.clear();
     if (!publicly([this] { return data_->trace->next(*data_->timeline, data_->batch); })) return std::nullopt;

@@ -4,6 +4,12 @@
 
 namespace tsync::api {
 
+namespace {
+
+CpuId as_cpu(std::size_t vcpu) { return static_cast<CpuId>(std::min<std::size_t>(vcpu, UINT32_MAX)); }
+
+}  // namespace
+
 struct TimeShift::Data {
   tsync::TimeShift shift;
 };
@@ -27,11 +33,12 @@ std::vector<SyncSample> TimeShift::samples(std::size_t vcpu) const {
 }
 
 std::int64_t TimeShift::ToHost(std::size_t vcpu, std::int64_t guest_time) const {
-  return data_->shift.to_host(vcpu, guest_time);
+  return data_->shift.to_host(as_cpu(vcpu), {guest_time}).count;
 }
 
 std::optional<std::int64_t> TimeShift::ErrorAt(std::size_t vcpu, std::int64_t guest_time) const {
-  return data_->shift.error(vcpu, guest_time);
+  const auto error = data_->shift.error(as_cpu(vcpu), {guest_time});
+  return error ? std::optional(error->count) : std::nullopt;
 }
 
 }  // namespace tsync::api

@@ -1,28 +1,35 @@
 #include <algorithm>
 
 #include "common/base/confine.h"
-#include "host/analysis/analysis.h"
 #include "host/api/public_samples.h"
 #include "host/api/trace_data.h"
-#include "host/timeline/vcpu_threads.h"
+#include "host/render/registry.h"
+#include "host/timeline/hosted_vms.h"
+#include "host/timeline/time_input.h"
 
 namespace tsync::api {
 namespace {
 
 const Recording& made_ready(const Recording& recording) {
   recording.require_one_timeline();
-  infer_vcpu_threads(recording);
+
   return recording;
+}
+
+tsync::Selection selection_from(const Selection& asked) {
+  tsync::Selection selection{
+      {{asked.from}, {asked.to}}, asked.machines, asked.cpus, asked.tasks, asked.events, true};
+  std::sort(selection.cpus.begin(), selection.cpus.end());
+  return selection;
 }
 
 }  // namespace
 
 Trace::Data::Data(const std::vector<std::string>& paths)
-    : recording(open_inputs(paths), 0, FormatParsing::kInChild), texts(made_ready(recording)) {}
+    : recording(open_inputs(paths), {.parsing = FormatParsing::kInChild}), texts(made_ready(recording)) {}
 
 std::unique_ptr<Timeline> Trace::Data::start(const Selection& asked) {
-  tsync::Selection selection{asked.from, asked.to, asked.machines, asked.cpus, asked.tasks, asked.events};
-  std::sort(selection.cpus.begin(), selection.cpus.end());
+  const tsync::Selection selection = selection_from(asked);
   const std::lock_guard lock(mutex_);
   selection.validate(recording);
   return std::make_unique<Timeline>(recording, selection);
@@ -44,42 +51,66 @@ Trace::Trace(const std::vector<std::string>& paths)
 std::vector<Machine> Trace::machines() const {
   std::vector<Machine> all;
   for (const auto& machine : data_->recording.machines()) {
-    const TraceHeader& header = machine->header();
-    all.push_back({machine->name, machine->is_host, header.cpu_count, header.layout.long_size, header.clock,
-                   machine->is_host ? "" : machine->sync_method(), machine->vcpu_threads});
+    const TraceHeader& header = machine->files[0]->header();
+    const Guest* guest = machine->as_guest();
+    all.push_back({machine->name, guest == nullptr, machine->cpu_count(), header.layout.long_size, header.clock,
+                   guest == nullptr ? "" : guest->files[0]->sync_method(),
+                   as_numbers(guest == nullptr ? ThreadSet() : guest->parts.back().threads)});
   }
   return all;
 }
 
-bool Trace::in_nanoseconds() const { return data_->recording.in_nanoseconds(); }
+bool Trace::in_nanoseconds() const { return data_->recording.unit().is_nanosecond(); }
+
+std::pair<std::int64_t, std::int64_t> Trace::TimeOf(const std::string& text,
+                                                    const std::vector<std::string>& machines) const {
+  const TimeSpan time = publicly([&] { return parse_time(text, data_->recording, machines); });
+  return {time.first.count, time.last.count};
+}
+
+std::pair<std::int64_t, std::int64_t> Trace::Span() const {
+  const TimeSpan span = publicly([&] { return span_of(data_->recording); });
+  return {span.first.count, span.last.count};
+}
 
 TimeShift Trace::ShiftOf(std::string_view machine) const {
   const auto& all = data_->recording.machines();
   const auto found = std::find_if(all.begin(), all.end(), [&](auto& each) { return each->name == machine; });
   if (found == all.end()) fail<Error>("the trace has no machine called '{}'; machines() lists them", machine);
-  const tsync::TimeShift& shift = (*found)->header().time_shift;
+  const tsync::TimeShift& shift = (*found)->files[0]->header().time_shift;
   std::vector<std::vector<SyncSample>> vcpus(shift.vcpu_count());
   for (std::size_t vcpu = 0; vcpu < vcpus.size(); ++vcpu) vcpus[vcpu] = public_samples(shift, vcpu);
   return {vcpus, shift.flags()};
 }
 
-std::vector<std::string> Trace::Shortfalls() const { return data_->recording.shortfalls(); }
+std::vector<std::string> Trace::Shortfalls() const {
+  std::vector<std::string> all = data_->recording.shortfalls();
+  all.insert(all.end(), data_->recording.notes().begin(), data_->recording.notes().end());
+  return all;
+}
+
+std::string Trace::Analyze(const std::string& kind, const Selection& selection, std::size_t top) const {
+  return Analyze(kind, selection, top, {});
+}
 
 // In a child, since analyses use the print formats too.
-std::string Trace::Analyze(const std::string& kind, const Selection& selection, std::size_t top) const {
-  if (!selection.machines.empty() || !selection.cpus.empty() || !selection.events.empty() ||
-      (!selection.tasks.empty() && kind != "wakeups"))
-    throw Error("an analysis can be limited only in time and, for wakeups, to tasks");
+std::string Trace::Analyze(const std::string& kind, const Selection& selection, std::size_t top,
+                           const std::function<void()>& meanwhile) const {
+  if (!selection.cpus.empty() || !selection.events.empty())
+    throw Error("an analysis takes every CPU and every event");
   if (top == 0) throw Error("top must be at least 1");
   return publicly([&] {
     std::vector<InputFile> files;
-    Question question;
-    for (const auto& machine : data_->recording.machines())
+    Question question{.meanwhile = meanwhile};
+    for (const auto& file : data_->recording.files())
       question.descriptors.push_back(
-          files.emplace_back(InputFile{machine->file().file().duplicate()}).file.descriptor());
+          files.emplace_back(InputFile{file->trace().file().duplicate()}).file.descriptor());
     const auto work = [&] {
       const Recording recording(std::move(files));
-      return analyze_to_json(kind, recording, {selection.from, selection.to}, {top, selection.tasks});
+      tsync::Selection asked = selection_from(selection);
+      asked.veiled = true;
+      asked.validate(recording);
+      return analyze(analysis_named(kind), recording, asked, {top, selection.tasks}).json;
     };
     return ask_confined(work, question);
   });

@@ -14,6 +14,7 @@ struct InputOptions {
   std::vector<std::string> paths;
   std::string tick_rate;             // --ts2secs
   std::vector<std::string> threads;  // [GUEST=]TID,TID...
+  bool find_threads = true;          // which may take a pass over the host's file
   bool json = false;
 };
 

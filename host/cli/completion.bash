@@ -8,7 +8,7 @@ _tsync_host() {
     words=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -oP '(^  |,)\K--[a-z0-9-]+')
   else
     case $previous in
-      analyze) words='steal exits stalls wakeups io' ;;
+      analyze) words=$("$1" analyze --help | grep -oP '^  \K[a-z]+(?=  )') ;;
       --format) words='perfetto html jsonl csv folded' ;;
       --sync) words='auto kvm exit ptp' ;;
       --profile) words='rt io' ;;

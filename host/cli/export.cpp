@@ -8,7 +8,6 @@
 #include "host/cli/reading.h"
 #include "host/cli/status_line.h"
 #include "host/export/exports.h"
-#include "host/timeline/vcpu_threads.h"
 
 namespace tsync {
 namespace {
@@ -57,15 +56,13 @@ int export_command(const InputOptions& input, const SelectionOptions& options, c
   StatusLine line;
   const int status = with_recording(input, std::move(inputs), [&](const Recording& recording) {
     recording.require_one_timeline();
-    infer_vcpu_threads(recording);
     const Selection selection = parse_selection(options, recording);
-    const TimeSpan whole = span_of(recording);
-    const auto first = static_cast<double>(std::max(whole.first, selection.from));
-    const double length = std::max(static_cast<double>(std::min(whole.last, selection.to)) - first, 1.0);
+    warn_if_empty(selection, recording);
+    const TimeSpan span = span_of(recording) & selection.range;
     int pass = 1;
     double before = 0;
-    const auto progress = [&](std::int64_t ts) {
-      const double share = std::clamp((static_cast<double>(ts) - first) / length, 0.0, 1.0);
+    const auto progress = [&](HostTime time) {
+      const double share = std::clamp((time - span.first).share_of(span.length()), 0.0, 1.0);
       if (share + 0.5 < std::exchange(before, share)) ++pass;
       if (!to_terminal)
         line.show(fmt::format("Exporting{}: {:.0f} %", pass > 1 ? ", second pass" : "", 100 * share));

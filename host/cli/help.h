@@ -51,23 +51,16 @@ Examples:
 inline constexpr const char* kSelectionFooter = R"(
 WHEN is a time as report prints it (20.75), a time after the first event (+1.5s), or a
 wall-clock time from a log (14:03:22.5, 2026-03-01T14:03:22Z, 'Mar  1 14:03:22', @1772373802).
-Without a zone it is local time. Lists take commas, and the flags may be repeated.)";
-
-inline constexpr const char* kAnalyzeFooter = R"(
-Kinds:
-  steal    each vCPU's time by state, who took it, and which guest tasks it held up
-  exits    count and handling time by reason, and the guest code behind them
-  stalls   the longest stretches in which a vCPU stood still, and why
-  wakeups  each leg of the guest's wake-ups; record with --profile rt
-  io       each leg of the guest's disk requests; record with --profile io
-)";
+Without a zone it is local time. With one guest selected it is on that guest's clock, and so is a line
+of its dmesg ('[   13.952540]'). Lists take commas, and the flags may be repeated.)";
 
 inline constexpr const char* kCheckFooter = R"(
 A guest event can happen only between a kvm_entry and the next kvm_exit of its vCPU.
 The verdict is ok, violated (status 1) or, with too little to go on, inconclusive.)";
 
 inline constexpr const char* kResyncFooter = R"(
-It looks for the one clock map that puts every guest event inside a run of its vCPU,
-and refuses if there is none, or more than one. The input stays untouched.)";
+It fits the map anew to the probes in tsync.json, if there are any, and looks for the one that puts
+every guest event inside a run of its vCPU. With no probes, it refuses if there is none, or more than
+one. The input stays untouched.)";
 
 }  // namespace tsync::help

@@ -5,9 +5,9 @@
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
-#include "host/analysis/analysis.h"
 #include "host/cli/commands.h"
 #include "host/cli/help.h"
+#include "host/render/registry.h"
 
 namespace tsync {
 namespace {
@@ -130,8 +130,8 @@ class CommandLine {
     if (name == "analyze") {
       // Checked as it is read, or a missing KIND would be reported as a missing INPUT.
       app.add_option_function<std::string>(
-             "KIND", [this](const std::string& kind) { require_analysis(analyze_.kind = kind); },
-             "steal, exits, stalls, wakeups or io")
+             "KIND", [this](const std::string& kind) { analysis_named(analyze_.kind = kind); },
+             analysis_names())
           ->required()
           ->type_name("")
           ->trigger_on_parse();
@@ -211,7 +211,9 @@ class CommandLine {
          [this](auto& list) { selection_.machines.push_back(list); });
     each(analyze, "--task", "TASKS", "For wakeups: only these guest tasks, by pid or by name",
          [this](auto& list) { selection_.tasks.push_back(list); });
-    analyze.footer(std::string(help::kAnalyzeFooter) + help::kSelectionFooter);
+    std::string kinds = "\nKinds:\n";
+    for (const AnalysisKind& kind : all_analyses()) kinds += fmt::format("  {:9}{}\n", kind.name, kind.summary);
+    analyze.footer(kinds + help::kSelectionFooter);
   }
 
   CLI::App app_{help::kProgram, "tsync-host"};

@@ -5,7 +5,9 @@
 #include "common/base/confine.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "host/timeline/time_input.h"
 #include "host/timeline/time_text.h"
+#include "host/timeline/timeline.h"
 
 namespace tsync {
 namespace {
@@ -23,20 +25,15 @@ std::uint64_t parse_tick_rate(const std::string& text) {
   return static_cast<std::uint64_t>(std::llround(hertz));
 }
 
-void assign_threads(const std::string& typed, const Recording& recording) {
+OpenOptions::GivenThreads parse_threads(const std::string& typed) {
   const auto equals = typed.rfind('=');
-  const std::string name = equals == std::string::npos ? "" : typed.substr(0, equals);
-  std::vector<Machine*> guests = recording.guests();
-  std::erase_if(guests, [&](const Machine* guest) { return !name.empty() && guest->name != name; });
-  if (guests.size() != 1 || recording.host() == nullptr) {
-    fail<UsageError>("--threads {} does not single out a guest of a host; write GUEST=TID,TID", typed);
-  }
-  guests[0]->vcpu_threads.clear();
+  OpenOptions::GivenThreads given{equals == std::string::npos ? "" : typed.substr(0, equals)};
   for (const auto word : split(std::string_view(typed).substr(equals + 1), ", ")) {
     const auto thread = parse_integer<std::int32_t>(word);
     if (!thread) fail<UsageError>("'{}' is not a thread id; write --threads like 171,172", word);
-    guests[0]->vcpu_threads.push_back(*thread);
+    given.threads.push_back(Pid{*thread});
   }
+  return given;
 }
 
 std::vector<std::string> split_lists(const std::vector<std::string>& lists) {
@@ -57,10 +54,11 @@ int with_recording(const InputOptions& input, const std::function<int(const Reco
 
 int with_recording(const InputOptions& input, std::vector<InputFile> files,
                    const std::function<int(const Recording&)>& work) {
-  const std::uint64_t hertz = parse_tick_rate(input.tick_rate);
+  OpenOptions options{.tick_hertz = parse_tick_rate(input.tick_rate), .find_threads = input.find_threads};
+  for (const std::string& threads : input.threads) options.threads.push_back(parse_threads(threads));
   return run_confined([&] {
-    const Recording recording(std::move(files), hertz);
-    for (const std::string& threads : input.threads) assign_threads(threads, recording);
+    const Recording recording(std::move(files), options);
+    for (const std::string& note : recording.notes()) log::warn(note);
     const int status = work(recording);
     const auto shortfalls = recording.shortfalls();
     for (const std::string& shortfall : shortfalls) log::warn(shortfall);
@@ -71,13 +69,22 @@ int with_recording(const InputOptions& input, std::vector<InputFile> files,
 Selection parse_selection(const SelectionOptions& options, const Recording& recording) {
   Selection selection{.machines = split_lists(options.machines),
                       .tasks = split_lists(options.tasks),
-                      .events = split_lists(options.events)};
+                      .events = split_lists(options.events),
+                      .any_clock = true,
+                      .veiled = true};
   if (!options.cpus.empty()) selection.cpus = parse_cpu_list(join(options.cpus, ","));
-  if (!options.from.empty()) selection.from = parse_time(options.from, recording);
-  if (!options.to.empty()) selection.to = parse_time(options.to, recording);
+  if (!options.from.empty())
+    selection.range.first = parse_time(options.from, recording, selection.machines).first;
+  if (!options.to.empty()) selection.range.last = parse_time(options.to, recording, selection.machines).last;
   selection.validate(recording);
-  warn_if_outside(selection.from, selection.to, recording);
   return selection;
+}
+
+void warn_if_empty(const Selection& selection, const Recording& recording) {
+  if (selection.range == TimeSpan::all()) return;
+  if (const std::string objection = objection_to_range(selection.range, span_of(recording), recording);
+      !objection.empty())
+    log::warn(objection);
 }
 
 }  // namespace tsync

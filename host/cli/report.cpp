@@ -2,15 +2,18 @@
 
 #include "common/base/log.h"
 #include "host/cli/reading.h"
-#include "host/timeline/vcpu_threads.h"
 
 namespace tsync {
 
 int report_command(const InputOptions& input, const SelectionOptions& selection, const ReportOptions& options) {
-  return with_recording(input, [&](const Recording& recording) {
+  InputOptions opening = input;
+  opening.find_threads = options.guest_functions || !selection.machines.empty();
+  return with_recording(opening, [&](const Recording& recording) {
     recording.require_one_timeline();
-    if (options.guest_functions) infer_vcpu_threads(recording);
-    const Selection selected = parse_selection(selection, recording);
+    Selection selected = parse_selection(selection, recording);
+    selected.veiled =
+        selected.machines != std::vector<std::string>{"host"};  // that is the host's own log, for no tenant
+    warn_if_empty(selected, recording);
     try {
       write_report(recording, selected, {options.guest_functions, options.bounds}, {standard_output()});
     } catch (const ClosedPipe&) {

@@ -1,6 +1,9 @@
 #include "host/sync/resync.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+
+#include <filesystem>
 
 #include "common/base/folder.h"
 #include "common/base/text.h"
@@ -26,12 +29,19 @@ void refuse_own_input(const Folder& folder, const std::vector<InputFile>& inputs
   }
 }
 
+// None if the files have none beside them.
+File manifest_beside(const InputFile& input) {
+  const std::string path = std::filesystem::path(input.file.name()).replace_filename("tsync.json");
+  return {open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), path};
+}
+
 }  // namespace
 
 int resync_command(const InputOptions& input, const OutputOptions& output) {
   std::vector<InputFile> inputs = open_inputs(input.paths);
   const Folder folder = Folder::create(output.path, output.force);
   refuse_own_input(folder, inputs);
+  const File manifest = manifest_beside(inputs.at(0));
 
   // The reader cannot open files, so each input's copy is made ready under the input's name.
   std::vector<std::string> paths;
@@ -50,11 +60,11 @@ int resync_command(const InputOptions& input, const OutputOptions& output) {
     }
     status = with_recording(input, std::move(inputs), [&](const Recording& recording) {
       std::vector<File> outputs;
-      for (const auto& machine : recording.machines()) {
-        const auto place = std::find(paths.begin(), paths.end(), machine->file().file().name()) - paths.begin();
+      for (const auto& file : recording.files()) {
+        const auto place = std::find(paths.begin(), paths.end(), file->path()) - paths.begin();
         outputs.push_back(drafts[static_cast<std::size_t>(place)].duplicate());
       }
-      resync(recording, outputs);
+      resync(recording, manifest, outputs);
       return kDone;
     });
   } catch (const Error&) {

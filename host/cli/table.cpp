@@ -10,14 +10,6 @@
 #include "common/base/text.h"
 
 namespace tsync {
-namespace {
-
-std::size_t columns_of(const std::string& text) {
-  return static_cast<std::size_t>(
-      std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xc0) != 0x80; }));
-}
-
-}  // namespace
 
 Table::Table(std::vector<std::string> headings) {
   for (std::string& heading : headings) {
@@ -36,12 +28,12 @@ void Table::add(std::vector<std::string> row) {
 void Table::print() const {
   std::vector<std::size_t> widths(right_.size());
   for (const auto& row : rows_) {
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], columns_of(row[i]));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], display_width(row[i]));
   }
   for (const auto& row : rows_) {
     std::string line;
     for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - columns_of(row[i]), ' ');
+      const std::string padding(widths[i] - display_width(row[i]), ' ');
       line += (right_[i] ? padding + row[i] : row[i] + padding) + "  ";
     }
     print_line(line.substr(0, line.find_last_not_of(' ') + 1));

@@ -2,13 +2,16 @@
 
 namespace tsync {
 
-EventText::EventText(const Recording& recording) {
-  for (const auto& machine : recording.machines()) {
-    frames_.emplace_back(*machine);
-    for (const auto thread : machine->vcpu_threads) guest_of_thread_.try_emplace(thread, machine.get());
+EventText::EventText(const Recording& recording, const Veil& veil) {
+  for (const auto& file : recording.files()) frames_.emplace_back(*file);
+  for (const Guest& guest : recording.guests()) {
+    for (const Guest::Part& part : guest.parts) {
+      for (const Pid thread : veil.shows(guest.name) ? part.threads : ThreadSet())
+        guest_of_thread_.try_emplace(thread, part.file);
+    }
   }
   if (guest_of_thread_.empty()) return;
-  exit_ = recording.host()->catalog().by_name("kvm_exit");
+  exit_ = recording.host()->file().catalog().by_name("kvm_exit");
   if (exit_ != nullptr)
     exit_address_ = exit_->field("guest_rip") != nullptr ? exit_->field("guest_rip") : exit_->field("vcpu_pc");
 }
@@ -20,7 +23,7 @@ const Symbol* EventText::find_guest_function(const Event& exit) const {
 }
 
 void EventText::write(const Event& event, TextBuffer& out) const {
-  if (!is_stack(*event.format)) return event.machine().catalog().write(*event.format, event.payload(), out);
+  if (!is_stack(*event.format)) return event.file().catalog().write(*event.format, event.payload(), out);
   thread_local std::vector<std::uint64_t> addresses;
   stack_addresses(event, addresses);
   for (const std::uint64_t address : addresses) {

@@ -4,18 +4,19 @@
 
 #include "host/timeline/recording.h"
 #include "host/timeline/stacks.h"
+#include "host/timeline/veil.h"
 
 namespace tsync {
 
 // What takes more than an event's own format to tell. Safe from any thread.
 class EventText {
  public:
-  explicit EventText(const Recording& recording);
+  explicit EventText(const Recording& recording, const Veil& veil = {});
 
   // The event's text as its print format gives it, or a stack's frames. Unescaped.
   void write(const Event& event, TextBuffer& out) const;
   void write_frame(const Event& stack, std::uint64_t address, TextBuffer& out) const {
-    frames_[stack.machine().index].write(stack, address, out);
+    frames_[stack.file().index()].write(stack, address, out);
   }
 
   // For a host's kvm_exit: the guest's kernel function in which it happened, or null.
@@ -29,7 +30,7 @@ class EventText {
   std::deque<FrameNames> frames_;
   const EventFormat* exit_ = nullptr;
   const Field* exit_address_ = nullptr;
-  std::unordered_map<std::int32_t, const Machine*> guest_of_thread_;
+  std::unordered_map<Pid, const MachineFile*> guest_of_thread_;
 };
 
 }  // namespace tsync

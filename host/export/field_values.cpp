@@ -49,7 +49,7 @@ std::string_view FieldValues::spell(const Entry& entry, const Event& event, cons
   }
   TextBuffer& out = scratch();
   if (entry.style == Style::kFunction) {
-    write_kernel_function(event.machine(), entry.field->bits(event.payload()), out);
+    write_kernel_function(event.file(), entry.field->bits(event.payload()), out);
     return out.view();
   }
   texts.write(event, out);  // "function: message"

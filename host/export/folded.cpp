@@ -7,7 +7,6 @@
 #include "host/export/event_text.h"
 #include "host/export/exports.h"
 #include "host/timeline/stacks.h"
-#include "host/timeline/task_owners.h"
 
 namespace tsync {
 namespace {
@@ -20,8 +19,8 @@ std::string frame_text(std::string_view name) {
 
 class StackFolder {
  public:
-  StackFolder(const Recording& recording, const File& file)
-      : texts_(recording), owners_(recording), file_(file) {}
+  StackFolder(const Recording& recording, const Veil& veil, const File& file)
+      : texts_(recording, veil), veil_(veil), file_(file) {}
 
   // An event's kernel stack and then its user stack follow it on its CPU, and make one line.
   void take(const Event& event) {
@@ -51,15 +50,16 @@ class StackFolder {
     std::string root;
     std::string user;
     std::string kernel;
-    std::int32_t pid = 0;
+    Pid pid{};
   };
 
   std::string root_of(const Event& event) const {
-    const TaskOwner* owner = event.machine().is_host ? owners_.of(event.pid()) : nullptr;
+    const std::string_view vm = veil_.vm_of(event);
     const std::string name = frame_text(event.machine().name);
     const bool formula = name.find_first_of("=+-@\"") == 0;
     return fmt::format("{}{};{}{}", formula ? "'" : "", name,
-                       owner != nullptr ? frame_text(owner->vm) + "'s " : "", frame_text(event.comm()));
+                       vm.empty() || vm == kAnotherVm ? "" : frame_text(vm) + "'s ",
+                       frame_text(veil_.comm(event.file(), event.pid())));
   }
 
   void close(Sample& sample) {
@@ -85,7 +85,7 @@ class StackFolder {
   }
 
   EventText texts_;
-  TaskOwners owners_;
+  Veil veil_;
   const File& file_;
   std::vector<Sample> samples_;  // by stream
   std::vector<std::uint64_t> addresses_;
@@ -98,7 +98,7 @@ class StackFolder {
 }  // namespace
 
 void write_folded(const Recording& recording, const Selection& selection, const ExportTarget& target) {
-  StackFolder folder(recording, target.file);
+  StackFolder folder(recording, selection.veil(recording), target.file);
   Timeline timeline(recording, selection);
   for (Batch batch; timeline.next(batch); target.progress(batch.events.back().ts)) {
     for (const Event& event : batch.events) folder.take(event);

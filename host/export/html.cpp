@@ -1,26 +1,27 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "host/analysis/analysis.h"
 #include "host/export/exports.h"
 #include "host/export/page_sources.h"
 #include "host/export/page_timeline.h"
+#include "host/render/registry.h"
 #include "host/sync/check.h"
 #include "host/timeline/census.h"
+#include "host/timeline/own_clock.h"
 #include "host/timeline/time_text.h"
 
 namespace tsync {
 namespace {
 
-struct Counter : EventObserver {
-  Counter(const Recording& recording, std::int64_t from) : census(recording), from(from) {}
+struct Counter : Observer {
+  Counter(const Recording& recording, HostTime from) : census(recording), from(from) {}
 
   void on_event(const Event& event, const Meaning&) override {
     if (event.ts >= from) census.add(event);
   }
 
   Census census;
-  std::int64_t from;
+  HostTime from;
 };
 
 Json card(const std::string& title, const std::string& mood, const std::vector<std::string>& lines) {
@@ -32,34 +33,44 @@ Json card(const std::string& title, const std::string& mood, const std::vector<s
   return json;
 }
 
-Json sync_card(const Recording& recording) {
+Json sync_card(const Recording& recording, const Veil& veil) {
   if (recording.guests().empty()) return card("Clock sync", "plain", {"There is no guest's file to place."});
   std::string mood = "good";
   std::vector<std::string> lines;
   for (const SyncCheck& check : check_sync(recording)) {
+    if (!veil.shows(check.guest->name)) continue;
     if (check.verdict != SyncCheck::Verdict::kOk && mood != "bad")
-      mood = check.outside > 0 ? "bad" : "doubtful";
+      mood = check.verdict == SyncCheck::Verdict::kViolated ? "bad" : "doubtful";
     lines.push_back(fmt::format("{}: {}, by {}; bound {}. {} of {} events lie outside their vCPU's runs. {}",
-                                check.guest->name, name_of(check.verdict), check.guest->sync_method(),
-                                describe_bound(recording, check.bound()), format_count(check.outside),
+                                check.guest->name, name_of(check.verdict), check.guest->files[0]->sync_method(),
+                                describe_bound(check.bound(), recording.unit()), format_count(check.outside),
                                 format_count(check.inside + check.outside), check.reason));
   }
   return card("Clock sync", mood, lines);
 }
 
-Json losses_card(const Recording& recording, const Census& census) {
-  std::vector<std::string> lines = recording.shortfalls();
-  bool whole = lines.empty();
-  for (const auto& machine : recording.machines()) {
+Json losses_card(const Recording& recording, const Veil& veil, const Census& census) {
+  std::vector<std::string> lines;
+  std::vector<std::string> counted;
+  bool whole = true;
+  for (const Machine* machine : recording.machines()) {
+    if (machine->as_guest() != nullptr && !veil.shows(machine->name)) continue;
+    for (const MachineFile* file : machine->files) {
+      // Its paths, and why it ended, are the host's own business.
+      for (std::string& lack : shortfalls_of(*file))
+        lines.push_back(veil.hides_any() ? machine->name + "'s trace is incomplete or damaged"
+                                         : std::move(lack));
+    }
     const Census::Counts& counts = census.of(*machine);
-    whole = whole && counts.gaps == 0;
-    lines.push_back(fmt::format("{}: {} events, lost {}", machine->name, format_count(counts.events),
-                                counts.describe_losses()));
+    whole = whole && counts.gaps == 0 && counts.unmarked == 0 && lines.empty();
+    counted.push_back(fmt::format("{}: {} events, lost {}", machine->name, format_count(counts.events),
+                                  counts.describe_losses()));
   }
+  lines.insert(lines.end(), counted.begin(), counted.end());
   return card("Losses", whole ? "good" : "bad", lines);
 }
 
-Json section(const Findings& findings, std::int64_t origin, Json& omitted) {
+Json section(const Findings& findings, HostTime origin, Json& omitted) {
   constexpr std::size_t kMostRows = 300;
   Json json = {{"title", findings.title},
                {"headline", findings.headline},
@@ -76,9 +87,9 @@ Json section(const Findings& findings, std::int64_t origin, Json& omitted) {
   }
   for (const Findings::Case& each : findings.cases) {
     json["cases"].push_back({{"text", each.text},
-                             {"vcpu", each.vcpu},
-                             {"from", each.span.first - origin},
-                             {"to", each.span.last - origin}});
+                             {"vcpu", raw(each.vcpu)},
+                             {"from", (each.span.first - origin).count},
+                             {"to", (each.span.last - origin).count}});
   }
   return json;
 }
@@ -95,21 +106,20 @@ std::string embeddable(const Json& json) {
 void write_html(const Recording& recording, const Selection& selection, const ExportTarget& target) {
   if (!selection.tasks.empty() || !selection.events.empty())
     fail<UsageError>("the page shows states, which take every task and event; select by time, machine or CPU");
-  const TimeSpan range{selection.from, selection.to};
-  VcpuModel model(recording, range);
+  const Veil veil = selection.veil(recording);
+  Model model(recording, selection.range, veil);
   const TimeSpan span = model.span();
-  Counter counter(recording, selection.from);
-  const auto all = analyze_together({"stalls", "steal", "wakeups", "io", "exits"}, model, counter,
-                                    VcpuModel::reporting_to(target.progress));
+  Counter counter(recording, selection.range.first);
+  const auto all = analyze_together(Shown::kOnPage, model, &counter, Model::reporting_to(target.progress));
+  counter.census.add_unmarked_losses(recording);
 
-  const auto wall = recording.wall_offset_ns();
-  Json page = {
-      {"host", printable(recording.host()->host_name())},
-      {"started", wall ? format_wall_clock(saturate(Wide{span.first} + *wall)).substr(0, 19) + "Z" : ""},
-      {"inCycles", !recording.in_nanoseconds()},
-      {"originSeconds", span.first / kNsPerSecond},
-      {"originNs", span.first % kNsPerSecond},
-      {"length", span.last - span.first}};
+  const auto wall = OwnClock(model.host(), OwnClock::Kind::kWall).reading_at(span.first);
+  Json page = {{"host", veil.shows_host() ? printable(model.host().file().host_name()) : ""},
+               {"started", wall ? format_wall_clock(*wall, 0) : ""},
+               {"inCycles", !recording.unit().is_nanosecond()},
+               {"originSeconds", span.first.count / kNsPerSecond},
+               {"originNs", span.first.count % kNsPerSecond},
+               {"length", span.length().count}};
   Json omitted = Json::array({"Single events are not in the page; the Perfetto export has them."});
   Json sections = Json::array();
   std::vector<TimeSpan> windows;
@@ -118,19 +128,20 @@ void write_html(const Recording& recording, const Selection& selection, const Ex
     sections.push_back(section(findings, span.first, omitted));
     for (const Findings::Case& each : findings.cases) windows.push_back(each.span);
   }
-  const std::string lack = lack_for("steal", recording);
-  theft.insert(theft.begin(), !lack.empty()             ? lack
-                              : all[1].headline.empty() ? "None is known."
-                                                        : all[1].headline);
-  page["cards"] = {sync_card(recording), losses_card(recording, counter.census),
+  const auto steal =
+      std::find_if(all.begin(), all.end(), [](const Findings& each) { return each.kind == "steal"; });
+  theft.insert(theft.begin(), steal == all.end()        ? lack_of_vcpus(recording)
+                              : steal->headline.empty() ? "None is known."
+                                                        : steal->headline);
+  page["cards"] = {sync_card(recording, veil), losses_card(recording, veil, counter.census),
                    card("Stolen time", "plain", theft)};
   page["sections"] = std::move(sections);
   page["omitted"] = std::move(omitted);
 
   // A second run, now that it is known where the worst cases are.
-  VcpuModel again(recording, range);
+  Model again(recording, selection.range, veil);
   PageTimeline timeline(again, selection, windows);
-  again.run({&timeline}, VcpuModel::reporting_to(target.progress));
+  again.run({&timeline}, Model::reporting_to(target.progress));
   timeline.fill(page);
 
   target.file.write(kPageBeforeData);

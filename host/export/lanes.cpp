@@ -13,7 +13,7 @@ constexpr std::size_t kMostSpared = 90'000;
 
 Lanes::Lanes(TimeSpan whole, const std::vector<TimeSpan>& windows) : whole_(whole) {
   for (const TimeSpan& window : windows) {
-    const std::int64_t margin = (window.last - window.first) / 4;
+    const HostDuration margin = window.length() / 4;
     windows_.push_back({{window.first - margin, window.last + margin}, kMostSpared / windows.size()});
   }
 }
@@ -33,10 +33,10 @@ bool Lanes::merge(Span& into, const Span& next) const {
   if (!same && (into.spared || next.spared || next.to - into.from > grain_)) return false;
   into.to = next.to;
   into.stolen += next.stolen;
-  into.lead += into.label == next.label ? next.lead : -next.lead;
-  if (into.lead < 0) {
+  into.label == next.label ? into.lead += next.lead : into.lead -= next.lead;
+  if (into.lead.count < 0) {
     into.label = next.label;
-    into.lead = -into.lead;
+    into.lead = {-into.lead.count};
   }
   if (!same) into.count += next.count;
   return true;
@@ -45,8 +45,9 @@ bool Lanes::merge(Span& into, const Span& next) const {
 void Lanes::add(std::size_t lane, TimeSpan span, std::uint32_t label, bool stolen) {
   span = {std::max(span.first, whole_.first), std::min(span.last, whole_.last)};
   if (span.first >= span.last) return;
-  const std::int64_t length = span.last - span.first;
-  const Span next{span.first, span.last, length, stolen ? length : 0, label, 1, spare(span) ? 1U : 0U};
+  const HostDuration length = span.length();
+  const Span next{span.first,           span.last, length, stolen ? length : HostDuration{}, label, 1,
+                  spare(span) ? 1U : 0U};
   auto& spans = grown_to(lanes_, lane);
   if (!spans.empty() && merge(spans.back(), next)) return;
   spans.push_back(next);
@@ -55,7 +56,7 @@ void Lanes::add(std::size_t lane, TimeSpan span, std::uint32_t label, bool stole
 
 void Lanes::coarsen() {
   while (count_ > kMostSpans * 3 / 4 && grain_ <= (whole_.last - whole_.first)) {
-    grain_ = std::max<std::int64_t>(2 * grain_, 1000);
+    grain_ = std::max(grain_ * 2, HostDuration{1000});
     count_ = 0;
     for (auto& spans : lanes_) {
       std::size_t kept = 0;
@@ -71,14 +72,13 @@ void Lanes::coarsen() {
 Json Lanes::spans_of(std::size_t lane) const {
   Json numbers = Json::array();
   if (lane >= lanes_.size()) return numbers;
-  std::int64_t end = whole_.first;
+  HostTime end = whole_.first;
   for (const Span& span : lanes_[lane]) {
-    numbers.push_back(span.to - std::exchange(end, span.to));
+    numbers.push_back((span.to - std::exchange(end, span.to)).count);
     numbers.push_back(span.count == 1 ? std::int64_t{span.label} : ~std::int64_t{span.label});
     if (span.count == 1) continue;
     numbers.push_back(std::uint32_t{span.count});
-    numbers.push_back(
-        std::lround(100 * static_cast<double>(span.stolen) / static_cast<double>(span.to - span.from)));
+    numbers.push_back(std::lround(100 * span.stolen.share_of(span.to - span.from)));
   }
   return numbers;
 }

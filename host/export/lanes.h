@@ -16,17 +16,17 @@ class Lanes {
   // Each lane's spans come in order and without gaps.
   void add(std::size_t lane, TimeSpan span, std::uint32_t label, bool stolen);
   // 0 if nothing was merged.
-  std::int64_t grain() const { return grain_; }
+  HostDuration grain() const { return grain_; }
   // For each span its end, less the one before, and its label. Merged ones have the label's
   // complement, and then their count and the percentage that was stolen.
   nlohmann::ordered_json spans_of(std::size_t lane) const;
 
  private:
   struct Span {
-    std::int64_t from;
-    std::int64_t to;
-    std::int64_t lead;  // of its label over the others in it
-    std::int64_t stolen;
+    HostTime from;
+    HostTime to;
+    HostDuration lead;  // of its label over the others in it
+    HostDuration stolen;
     std::uint32_t label;
     std::uint32_t count : 31;
     std::uint32_t spared : 1;
@@ -45,7 +45,7 @@ class Lanes {
   std::vector<Window> windows_;
   std::vector<std::vector<Span>> lanes_;
   std::size_t count_ = 0;
-  std::int64_t grain_ = 0;
+  HostDuration grain_;
 };
 
 }  // namespace tsync

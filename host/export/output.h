@@ -10,7 +10,7 @@ namespace tsync {
 
 struct ExportTarget {
   const File& file;
-  std::function<void(std::int64_t ts)> progress = [](std::int64_t) {};  // told how far the export has come
+  std::function<void(HostTime)> progress = [](HostTime) {};  // told how far the export has come
 };
 
 // Turns batches into bytes on the timeline's workers, and writes them in order. `prepare` sees each
@@ -28,12 +28,12 @@ class FormatTable {
   // Covers every event of the batch, and never changes afterwards.
   Snapshot cover(const Batch& batch) {
     for (const Event& event : batch.events) {
-      const std::size_t machine = event.machine().index;
+      const std::size_t file = event.file().index();
       const std::size_t index = event.format->index;
-      if (machine < rows_.size() && index < rows_[machine].size() && rows_[machine][index]) continue;
-      rows_.resize(std::max(rows_.size(), machine + 1));
-      rows_[machine].resize(std::max(rows_[machine].size(), index + 1));
-      rows_[machine][index] = std::make_shared<const Layout>(event);
+      if (file < rows_.size() && index < rows_[file].size() && rows_[file][index]) continue;
+      rows_.resize(std::max(rows_.size(), file + 1));
+      rows_[file].resize(std::max(rows_[file].size(), index + 1));
+      rows_[file][index] = std::make_shared<const Layout>(event);
       snapshot_.reset();
     }
     if (!snapshot_) snapshot_ = std::make_shared<typename Snapshot::element_type>(rows_);
@@ -41,7 +41,7 @@ class FormatTable {
   }
 
   static const Layout& find(const Snapshot& snapshot, const Event& event) {
-    return *(*snapshot)[event.machine().index][event.format->index];
+    return *(*snapshot)[event.file().index()][event.format->index];
   }
 
  private:

@@ -3,7 +3,7 @@
 #include "common/base/grow.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "host/analysis/wording.h"
+#include "host/render/phrases.h"
 #include "host/timeline/time_text.h"
 
 namespace tsync {
@@ -16,8 +16,7 @@ constexpr std::uint32_t kUnlabelled = 0;
 
 }  // namespace
 
-PageTimeline::PageTimeline(const VcpuModel& model, const Selection& selection,
-                           const std::vector<TimeSpan>& windows)
+PageTimeline::PageTimeline(const Model& model, const Selection& selection, const std::vector<TimeSpan>& windows)
     : model_(model), selection_(selection), lanes_(model.span(), windows) {
   labels_.push_back({"(name left out)", "task"});
 }
@@ -29,12 +28,12 @@ std::size_t PageTimeline::add_row(const std::string& name, const Machine* machin
   return rows_.size() - 1;
 }
 
-std::size_t PageTimeline::row_of(const Machine& machine, std::uint32_t cpu) {
+std::size_t PageTimeline::row_of(const Machine& machine, CpuId cpu) {
   auto& row = grown_to(grown_to(cpu_rows_, machine.index), cpu);
   if (!row) {
-    const std::string name =
-        fmt::format(fmt::runtime(machine.is_host ? "{} CPU {}" : "{} vCPU {} tasks"), machine.name, cpu);
-    row = selection_.selects({.machine = &machine, .cpu = cpu}) ? add_row(name, &machine) : kNoRow;
+    const std::string name = fmt::format(
+        fmt::runtime(machine.as_guest() == nullptr ? "{} CPU {}" : "{} vCPU {} tasks"), machine.name, raw(cpu));
+    row = selection_.selects({.file = machine.files[0], .cpu = cpu}) ? add_row(name, &machine) : kNoRow;
   }
   return *row;
 }
@@ -50,28 +49,30 @@ std::uint32_t PageTimeline::label(std::size_t table, std::uint64_t key, const ch
 }
 
 void PageTimeline::on_span(const Vcpu& vcpu, const StateSpan& span) {
-  auto& row = grown_to(vcpu_rows_, vcpu.index);
+  auto& row = grown_to(vcpu_rows_, vcpu.id);
   if (!row) {
-    const bool selected = (selection_.machines.empty() || contains(selection_.machines, vcpu.guest)) &&
-                          (selection_.cpus.empty() || contains(selection_.cpus, vcpu.number));
+    const bool selected = selection_.cpus.empty() || contains(selection_.cpus, raw(vcpu.number));
     row = selected ? add_row(vcpu.name() + " state", nullptr) : kNoRow;
   }
   if (*row == kNoRow) return;
   const std::uint32_t number = label(0, description_key(span), kStateKeys[static_cast<std::size_t>(span.state)],
                                      [&] { return describe_span(model_, span); });
-  lanes_.add(*row, {span.from, span.to}, number, is_runnable(span.state));
+  lanes_.add(*row, span.time, number, is_runnable(span.state));
 }
 
-void PageTimeline::close_task(std::size_t index, std::int64_t time) {
+void PageTimeline::close_task(std::size_t index, HostTime time) {
   Row& row = rows_[index];
-  const bool is_vcpu = row.machine->is_host && model_.vcpu_on(row.task) != nullptr;
-  const char* kind = row.task == kIdleTask ? "idle" : row.task < 0 ? "unknown" : is_vcpu ? "guest" : "task";
-  const std::uint32_t number = label(row.machine->index + 1, static_cast<std::uint32_t>(row.task), kind,
-                                     [&] { return model_.names().label(*row.machine, row.task); });
+  const bool is_vcpu = model_.tasks()[row.task].owner.vcpu || row.task == TaskId::kHiddenVm;
+  const char* kind = row.task == TaskId::kIdle      ? "idle"
+                     : row.task == TaskId::kUnknown ? "unknown"
+                     : is_vcpu                      ? "guest"
+                                                    : "task";
+  const std::uint32_t number =
+      label(1, raw(row.task), kind, [&] { return name_of(TaskRef::to(model_, row.task)); });
   lanes_.add(index, {std::exchange(row.since, time), time}, number, false);
 }
 
-void PageTimeline::on_task(const Machine& machine, std::uint32_t cpu, std::int64_t time, std::int32_t task) {
+void PageTimeline::on_task(const Machine& machine, CpuId cpu, HostTime time, TaskId task) {
   const std::size_t row = row_of(machine, cpu);
   if (row == kNoRow) return;
   close_task(row, time);
@@ -81,29 +82,30 @@ void PageTimeline::on_task(const Machine& machine, std::uint32_t cpu, std::int64
 void PageTimeline::on_event(const Event& event, const Meaning& meaning) {
   if (meaning.role != Role::kMissed || event.ts < model_.span().first) return;
   const std::size_t row = row_of(event.machine(), event.cpu());
-  if (row != kNoRow && ++losses_ <= kMostLosses) rows_[row].losses.push_back(event.ts - model_.span().first);
+  if (row != kNoRow && ++losses_ <= kMostLosses)
+    rows_[row].losses.push_back((event.ts - model_.span().first).count);
 }
 
 void PageTimeline::fill_lane(std::size_t row, const Vcpu* vcpu, Json& lanes) const {
   if (row == kNoRow) return;
   lanes.push_back({{"name", rows_[row].name},
-                   {"vcpu", vcpu != nullptr ? Json(vcpu->index) : Json()},
+                   {"vcpu", vcpu != nullptr ? Json(raw(vcpu->id)) : Json()},
                    {"isState", rows_[row].machine == nullptr},
                    {"losses", rows_[row].losses},
                    {"spans", lanes_.spans_of(row)}});
 }
 
 void PageTimeline::fill(Json& page) {
-  const Recording& recording = model_.recording();
   for (std::size_t row = 0; row < rows_.size(); ++row) {
     if (rows_[row].machine == nullptr) continue;
-    close_task(row, std::max(span_of(recording, *rows_[row].machine).last, rows_[row].since));
+    close_task(row, std::max(span_of(*rows_[row].machine->files.back()).last, rows_[row].since));
   }
   Json lanes = Json::array();
   for (std::size_t i = 0; i < vcpu_rows_.size(); ++i) {
-    const Vcpu& vcpu = model_.vcpu(i);
-    if (vcpu.machine != nullptr)
-      fill_lane(grown_to(grown_to(cpu_rows_, vcpu.machine->index), vcpu.number).value_or(kNoRow), &vcpu, lanes);
+    const Vcpu& vcpu = model_.vcpu(static_cast<VcpuId>(i));
+    if (vcpu.shown && vcpu.vm->guest != nullptr)
+      fill_lane(grown_to(grown_to(cpu_rows_, vcpu.vm->guest->index), vcpu.number).value_or(kNoRow), &vcpu,
+                lanes);
     fill_lane(vcpu_rows_[i].value_or(kNoRow), &vcpu, lanes);
   }
   for (const auto& row : grown_to(cpu_rows_, 0)) fill_lane(row.value_or(kNoRow), nullptr, lanes);
@@ -111,11 +113,11 @@ void PageTimeline::fill(Json& page) {
   page["labels"] = std::move(labels_);
 
   Json& omitted = page["omitted"];
-  if (lanes_.grain() > 0) {
+  if (lanes_.grain().count > 0) {
     omitted.push_back(
         fmt::format("Spans shorter than {} are merged, except around the worst cases. For all of "
                     "them, export a shorter range with --from and --to.",
-                    describe_length(recording, lanes_.grain())));
+                    describe_length(lanes_.grain(), model_.unit())));
   }
   if (dropped_rows_)
     omitted.push_back(fmt::format("Rows past {} are left out; choose with --machine or --cpu.", kMostRows));

@@ -120,7 +120,7 @@ EventLayout::EventLayout(const Event& sample) : values_(sample), name_(encoded_n
                                          TextBuffer& out) const {
   enum : std::uint32_t { kEvent = 2, kEventTime = 1, kEventPid = 2, kPrintText = 2 };
   Writer message(bundle, kEvent);
-  message.add_int64(kEventTime, event.ts);
+  message.add_int64(kEventTime, event.ts.count);
   message.add_uint32(kEventPid, static_cast<std::uint32_t>(event.pid()));
   if (marker_ != nullptr && is_atrace(marker_->text(event.payload())))
     return Writer(message, kPrint).add_string(kPrintText, std::string(marker_->text(event.payload())));

@@ -3,6 +3,7 @@
 #include <protozero/basic_pbf_writer.hpp>
 
 #include "common/base/text.h"
+#include "common/clock/time.h"
 #include "host/format/text_buffer.h"
 
 template <>
@@ -50,10 +51,11 @@ enum TrackEventField : std::uint32_t {
   kEventNameId = 10,
   kEventTrack = 11,
   kEventName = 23,
+  kCounterValue = 30,
   kFlowIds = 47,
   kTerminatingFlowIds = 48
 };
-enum TrackEventType : std::uint32_t { kBegin = 1, kEnd = 2, kInstant = 3 };
+enum TrackEventType : std::uint32_t { kBegin = 1, kEnd = 2, kInstant = 3, kCounter = 4 };
 
 // Whose packet it is. Each sequence has interning tables of its own.
 struct Origin {
@@ -85,15 +87,25 @@ struct Track {
   std::string name;
   std::uint64_t parent = 0;
   std::int32_t rank = 0;
+  bool is_counter = false;
 };
 
 inline void describe_track(TextBuffer& out, Origin origin, const Track& track) {
-  enum : std::uint32_t { kUuid = 1, kName = 2, kParent = 5, kChildOrdering = 11, kRank = 12, kByRank = 3 };
+  enum : std::uint32_t {
+    kUuid = 1,
+    kName = 2,
+    kParent = 5,
+    kCounterKind = 8,
+    kChildOrdering = 11,
+    kRank = 12,
+    kByRank = 3
+  };
   Packet packet(out, origin);
   Writer descriptor(packet.body(), kTrackDescriptor);
   descriptor.add_uint64(kUuid, track.id);
   add_text(descriptor, kName, track.name);
   descriptor.add_uint32(kChildOrdering, kByRank);
+  if (track.is_counter) descriptor.add_string(kCounterKind, "");
   if (track.parent == 0) return;
   descriptor.add_uint64(kParent, track.parent);
   descriptor.add_int32(kRank, track.rank);
@@ -101,10 +113,10 @@ inline void describe_track(TextBuffer& out, Origin origin, const Track& track) {
 
 // `fill` adds to the TrackEvent.
 template <class Fill>
-void write_track_event(TextBuffer& out, Origin origin, std::int64_t time, std::uint64_t track,
-                       TrackEventType type, Fill fill) {
+void write_track_event(TextBuffer& out, Origin origin, HostTime time, std::uint64_t track, TrackEventType type,
+                       Fill fill) {
   Packet packet(out, origin);
-  packet.body().add_int64(kTimestamp, time);
+  packet.body().add_int64(kTimestamp, time.count);
   packet.body().add_uint32(kSequenceFlags, kUsesInterning);
   Writer event(packet.body(), kTrackEvent);
   event.add_uint32(kEventType, type);

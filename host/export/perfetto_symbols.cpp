@@ -26,11 +26,11 @@ void SymbolTables::limit(TextBuffer& out) {
   reset_interning(out, origin_);
 }
 
-std::uint64_t SymbolTables::function(const Machine& machine, std::uint64_t address, TextBuffer& out) {
+std::uint64_t SymbolTables::function(const MachineFile& file, std::uint64_t address, TextBuffer& out) {
   const auto [entry, fresh] = functions_.try_emplace(address, functions_.size() + 1);
   if (fresh) {
     TextBuffer name;
-    write_kernel_function(machine, address, name);
+    write_kernel_function(file, address, name);
     intern_text(out, origin_, kKernelSymbols, entry->second, name.view());
     bytes_ += kEntryBytes;
   }
@@ -68,7 +68,7 @@ void SymbolTables::write_sample(const Event& stack, const EventText& texts, Text
   if (addresses.empty()) return;
   const bool is_user = stack.format->kind == EventFormat::Kind::kUserStack;
   std::string key(reinterpret_cast<const char*>(addresses.data()), addresses.size() * sizeof addresses[0]);
-  if (is_user) key += std::to_string(stack.pid()) + "u";
+  if (is_user) key += std::to_string(raw(stack.pid())) + "u";
   const auto [entry, fresh] = stacks_.try_emplace(key, stacks_.size() + 1);
   if (fresh) {
     bytes_ += kEntryBytes + key.size();
@@ -84,13 +84,13 @@ void SymbolTables::write_sample(const Event& stack, const EventText& texts, Text
   }
   const Field* tgid = stack.format->field("tgid");
   Packet packet(out, origin_);
-  packet.body().add_int64(kTimestamp, stack.ts);
+  packet.body().add_int64(kTimestamp, stack.ts.count);
   packet.body().add_uint32(kSequenceFlags, kUsesInterning);
   Writer sample(packet.body(), kPerfSample);
-  sample.add_uint32(kCpu, stack.cpu());
-  sample.add_uint64(kPid,
-                    tgid != nullptr ? tgid->bits(stack.payload()) : static_cast<std::uint32_t>(stack.pid()));
-  sample.add_uint32(kTid, static_cast<std::uint32_t>(stack.pid()));
+  sample.add_uint32(kCpu, raw(stack.cpu()));
+  sample.add_uint64(
+      kPid, tgid != nullptr ? tgid->bits(stack.payload()) : static_cast<std::uint32_t>(raw(stack.pid())));
+  sample.add_uint32(kTid, static_cast<std::uint32_t>(raw(stack.pid())));
   sample.add_uint64(kCallstackId, entry->second);
   sample.add_uint32(kMode, is_user ? 2 : 1);
 }

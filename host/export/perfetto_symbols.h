@@ -14,7 +14,7 @@ class SymbolTables {
 
   // Between batches: starts afresh if the tables have grown large.
   void limit(TextBuffer& out);
-  std::uint64_t function(const Machine& machine, std::uint64_t address, TextBuffer& out);
+  std::uint64_t function(const MachineFile& file, std::uint64_t address, TextBuffer& out);
   void write_sample(const Event& stack, const EventText& texts, TextBuffer& out);
 
  private:

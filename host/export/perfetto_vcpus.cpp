@@ -4,9 +4,9 @@
 #include <unordered_map>
 
 #include "common/base/grow.h"
-#include "host/analysis/analysis.h"
-#include "host/analysis/wording.h"
 #include "host/export/perfetto_proto.h"
+#include "host/render/phrases.h"
+#include "host/render/registry.h"
 
 namespace tsync::perfetto {
 namespace {
@@ -14,21 +14,21 @@ namespace {
 constexpr Origin kOrigin{0, 1U << 30};
 constexpr std::uint32_t kEventNames = 2;
 
-class VcpuTracks : public EventObserver {
+class VcpuTracks : public Observer {
  public:
-  VcpuTracks(const VcpuModel& model, const File& file) : model_(model), file_(file) {
+  VcpuTracks(const Model& model, const File& file) : model_(model), file_(file) {
     reset_interning(out_, kOrigin);
   }
 
   [[gnu::flatten]] void on_span(const Vcpu& vcpu, const StateSpan& span) override {
-    Lane& lane = grown_to(lanes_, vcpu.index);
+    Lane& lane = grown_to(lanes_, vcpu.id);
     if (lane.track == 0)
-      lane.track = add_track(vcpu.name(), vcpu.guest, static_cast<std::int32_t>(vcpu.number));
+      lane.track = add_track(vcpu.name(), vcpu.vm->name, static_cast<std::int32_t>(vcpu.number));
     const std::uint64_t name = name_of(span);
-    lane.end = span.to;
+    lane.end = span.time.last;
     if (name == lane.name) return;
-    if (std::exchange(lane.name, name) != 0) end_slice(lane.track, span.from);
-    write_track_event(out_, kOrigin, span.from, lane.track, kBegin,
+    if (std::exchange(lane.name, name) != 0) end_slice(lane.track, span.time.first);
+    write_track_event(out_, kOrigin, span.time.first, lane.track, kBegin,
                       [&](Writer& event) { event.add_uint64(kEventNameId, name); });
     if (out_.size() > 1 << 18) flush();
   }
@@ -60,7 +60,7 @@ class VcpuTracks : public EventObserver {
   struct Lane {
     std::uint64_t track = 0;
     std::uint64_t name = 0;  // of its open slice
-    std::int64_t end = 0;
+    HostTime end;
   };
 
   std::uint64_t add_track(const std::string& name, const std::string& group, std::int32_t rank) {
@@ -72,21 +72,21 @@ class VcpuTracks : public EventObserver {
 
   std::uint64_t name_of(StateSpan span) {
     constexpr std::size_t kMostNames = 1 << 18;
-    if (names_.size() >= kMostNames) span.holder = kUnknownTask;
+    if (names_.size() >= kMostNames) span.holder = TaskId::kUnknown;
     const auto [entry, fresh] = names_.try_emplace(description_key(span), names_.size() + 1);
     if (fresh) intern_text(out_, kOrigin, kEventNames, entry->second, describe_span(model_, span));
     return entry->second;
   }
 
   // The track's id also names its flow.
-  void begin_slice(std::uint64_t track, std::int64_t time, const std::string& name, std::uint32_t flow_field) {
+  void begin_slice(std::uint64_t track, HostTime time, const std::string& name, std::uint32_t flow_field) {
     write_track_event(out_, kOrigin, time, track, kBegin, [&](Writer& event) {
       add_text(event, kEventName, name);
       if (flow_field != 0) event.add_fixed64(flow_field, track);
     });
   }
 
-  void end_slice(std::uint64_t track, std::int64_t time) {
+  void end_slice(std::uint64_t track, HostTime time) {
     write_track_event(out_, kOrigin, time, track, kEnd, [](Writer&) {});
   }
 
@@ -95,7 +95,7 @@ class VcpuTracks : public EventObserver {
     out_.truncate(0);
   }
 
-  const VcpuModel& model_;
+  const Model& model_;
   const File& file_;
   TextBuffer out_;
   std::vector<Lane> lanes_;
@@ -106,11 +106,11 @@ class VcpuTracks : public EventObserver {
 
 }  // namespace
 
-void write_vcpu_tracks(const Recording& recording, TimeSpan range, const File& file,
-                       const VcpuModel::Reader& reader) {
-  VcpuModel model(recording, range);
+void write_vcpu_tracks(const Recording& recording, const Selection& selection, const File& file,
+                       const Model::Reader& reader) {
+  Model model(recording, selection.range, selection.veil(recording));
   VcpuTracks tracks(model, file);
-  for (const Findings& findings : analyze_together({"stalls", "wakeups", "io"}, model, tracks, reader))
+  for (const Findings& findings : analyze_together(Shown::kInPerfetto, model, &tracks, reader))
     tracks.add_cases(findings);
   tracks.finish();
 }

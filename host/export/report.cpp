@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "host/export/event_text.h"
+#include "host/timeline/time_text.h"
 
 namespace tsync {
 namespace {
@@ -26,9 +27,10 @@ std::string defused(std::string_view text) {
 
 class LineWriter {
  public:
-  LineWriter(const Recording& recording, const ReportStyle& style) : text_(recording), style_(style) {
+  LineWriter(const Recording& recording, const Veil& veil, const ReportStyle& style)
+      : text_(recording, veil), veil_(veil), style_(style) {
     for (const auto& machine : recording.machines())
-      name_width_ = std::max(name_width_, machine->name.size() + 2);
+      name_width_ = std::max(name_width_, veil.shows(machine->name) ? machine->name.size() + 2 : 0);
   }
 
   void write(const Batch& batch, const FormatTable<EventLabel>::Snapshot& labels, TextBuffer& out) const {
@@ -50,7 +52,7 @@ class LineWriter {
   // All of a line up to its flags, which depends only on the stream and the task.
   struct Start {
     const Stream* stream = nullptr;
-    std::int32_t pid = 0;
+    Pid pid{};
     bool in_nanoseconds = false;
     std::size_t size = 0;
     std::string text;
@@ -58,22 +60,23 @@ class LineWriter {
   using Starts = std::array<Start, 128>;
 
   const Start& start_of(const Event& event, Starts& starts) const {
-    const std::int32_t pid = event.pid();
+    const Pid pid = event.pid();
     Start& start = starts[(static_cast<std::uint32_t>(pid) * 13 + event.stream->index) % starts.size()];
     if (start.stream == event.stream && start.pid == pid) return start;
     const Machine& machine = event.machine();
     std::size_t instance_width = 0;
-    for (const TraceBuffer& buffer : machine.file().buffers()) {
+    for (const TraceBuffer& buffer : event.file().trace().buffers()) {
       if (!buffer.name.empty()) instance_width = std::max(instance_width, buffer.name.size() + 2);
     }
     const std::string& instance = event.stream->buffer->name;
-    const std::string comm = printable(event.comm());
-    std::string text = fmt::format("{:{}}{:>{}}{:{}}{}-{:<5} [{:03}] ", machine.name + ":", name_width_,
-                                   instance.empty() ? "" : printable(instance) + ": ", instance_width, "",
-                                   16 - std::min<std::size_t>(comm.size(), 16), comm, pid, event.cpu());
+    const std::string comm = printable(veil_.comm(event.file(), pid));
+    std::string text =
+        fmt::format("{:{}}{:>{}}{:{}}{}-{:<5} [{:03}] ", machine.name + ":", name_width_,
+                    instance.empty() ? "" : printable(instance) + ": ", instance_width, "",
+                    16 - std::min<std::size_t>(comm.size(), 16), comm, raw(pid), raw(event.cpu()));
     const std::size_t size = text.size();
     text.resize(size + TextBuffer::kOverrun);
-    return start = {event.stream, pid, machine.in_nanoseconds(), size, std::move(text)};
+    return start = {event.stream, pid, event.stream->timebase->unit().is_nanosecond(), size, std::move(text)};
   }
 
   static void write_flags(const Event& event, TextBuffer& out) {
@@ -85,8 +88,9 @@ class LineWriter {
     out.put({text.data(), text.size()});
   }
 
-  static void write_time(std::int64_t ts, bool in_nanoseconds, TextBuffer& out) {
-    const auto time = static_cast<std::uint64_t>(ts);
+  static void write_time(HostTime ts, bool in_nanoseconds, TextBuffer& out) {
+    if (ts.count < 0) return out.put(fmt::format(" {:>15}", format_time(ts, TimeUnit(in_nanoseconds))));
+    const auto time = static_cast<std::uint64_t>(ts.count);
     const std::uint64_t whole = in_nanoseconds ? time / kNsPerSecond : time;
     const unsigned digits = TextBuffer::decimal_digits(whole);
     out.fill(' ', in_nanoseconds ? 6 - std::min(digits, 5U) : 12 - std::min(digits, 12U));
@@ -109,10 +113,10 @@ class LineWriter {
       out.truncate(from);
       out.put(safe);
     }
-    if (!style_.bounds || event.machine().is_host) return;
+    if (!style_.bounds || !event.of_guest()) return;
     const auto error = event.error();
     out.put(" [±");
-    error ? out.put_signed(*error) : out.put('?');
+    error ? out.put_signed(error->count) : out.put('?');
     out.put(']');
   }
 
@@ -128,6 +132,7 @@ class LineWriter {
   }
 
   EventText text_;
+  Veil veil_;
   ReportStyle style_;
   std::size_t name_width_ = 0;
 };
@@ -136,7 +141,7 @@ class LineWriter {
 
 void write_report(const Recording& recording, const Selection& selection, const ReportStyle& style,
                   const ExportTarget& target) {
-  const LineWriter writer(recording, style);
+  const LineWriter writer(recording, selection.veil(recording), style);
   FormatTable<EventLabel> labels;
   Timeline timeline(recording, selection);
   render_in_parallel(timeline, target, [&](const Batch& batch) -> RenderJob {

@@ -6,7 +6,7 @@
 #include "host/export/exports.h"
 #include "host/export/field_values.h"
 #include "host/format/json.h"
-#include "host/timeline/task_owners.h"
+#include "host/timeline/own_clock.h"
 
 namespace tsync {
 namespace {
@@ -103,12 +103,14 @@ class RowWriter {
     std::vector<Literal> keys;
   };
 
-  explicit RowWriter(const Recording& recording)
-      : texts_(recording),
-        owners_(recording),
-        first_(Timeline(recording).first_time().value_or(0)),
-        wall_offset_(recording.wall_offset_ns()),
-        ending_(Text::cell("hostname", recording.host() != nullptr ? recording.host()->host_name() : "") +
+  RowWriter(const Recording& recording, const Veil& veil)
+      : texts_(recording, veil),
+        veil_(veil),
+        first_(Timeline(recording).first_time().value_or(HostTime{})),
+        wall_(*recording.machines()[0], OwnClock::Kind::kWall),
+        ending_(Text::cell("hostname", recording.host() != nullptr && veil.shows_host()
+                                           ? recording.host()->file().host_name()
+                                           : "") +
                 Text::key("wall_ns")) {}
 
   void write(const Batch& batch, const typename FormatTable<Layout>::Snapshot& layouts, TextBuffer& out) const {
@@ -119,12 +121,13 @@ class RowWriter {
       Task& task = tasks[(static_cast<std::uint32_t>(event.pid()) * 13 + event.stream->index) % tasks.size()];
       if (task.stream != event.stream || task.pid != event.pid()) task = task_of(event);
       out.put(Text::kJson ? "{\"ts\":" : "");
-      out.put_signed(event.ts);
+      out.put_signed(event.ts.count);
       out.put(Text::kJson ? ",\"rel_ns\":" : ",");
-      out.put_signed(saturate(Wide{event.ts} - first_));
+      out.put_signed((event.ts - first_).count);
       out.put(task.before);
       layout.names.write(out);
-      put_optional(event.error(), out);
+      const auto error = event.error();
+      put_optional(error ? std::optional(error->count) : std::nullopt, out);
       out.put(Text::kJson ? ",\"fields\":{" : ",\"{");
       for (std::size_t i = 0; i < layout.keys.size(); ++i) {
         layout.keys[i].write(out);
@@ -132,7 +135,7 @@ class RowWriter {
       }
       out.put(Text::kJson ? "}" : "}\"");
       out.put(task.after);
-      put_optional(wall_offset_ ? std::optional(saturate(Wide{event.ts} + *wall_offset_)) : std::nullopt, out);
+      put_optional(event.stream->shares_timeline() ? wall_.reading_at(event.ts) : std::nullopt, out);
       out.put(Text::kJson ? "}\n" : "\n");
     }
   }
@@ -141,18 +144,18 @@ class RowWriter {
   // The columns that depend only on the stream and the task, on either side of `fields`.
   struct Task {
     const Stream* stream = nullptr;
-    std::int32_t pid = 0;
+    Pid pid{};
     std::string before;
     std::string after;
   };
 
   Task task_of(const Event& event) const {
-    const TaskOwner* owner = event.machine().is_host ? owners_.of(event.pid()) : nullptr;
-    return {event.stream, event.pid(),
-            Text::cell("machine", event.machine().name) + Text::key("cpu") + std::to_string(event.cpu()) +
-                Text::key("pid") + std::to_string(event.pid()) + Text::cell("comm", event.comm()),
-            Text::cell("vm", owner != nullptr ? owner->vm : "") +
-                Text::cell("instance", event.stream->buffer->name) + ending_};
+    return {
+        event.stream, event.pid(),
+        Text::cell("machine", event.machine().name) + Text::key("cpu") + std::to_string(raw(event.cpu())) +
+            Text::key("pid") + std::to_string(raw(event.pid())) +
+            Text::cell("comm", veil_.comm(event.file(), event.pid())),
+        Text::cell("vm", veil_.vm_of(event)) + Text::cell("instance", event.stream->buffer->name) + ending_};
   }
 
   static void put_optional(std::optional<std::int64_t> number, TextBuffer& out) {
@@ -160,15 +163,15 @@ class RowWriter {
   }
 
   EventText texts_;
-  TaskOwners owners_;
-  std::int64_t first_;
-  std::optional<std::int64_t> wall_offset_;
+  Veil veil_;
+  HostTime first_;
+  OwnClock wall_;
   std::string ending_;
 };
 
 template <Dialect kDialect>
 void write_rows(const Recording& recording, const Selection& selection, const ExportTarget& target) {
-  const RowWriter<kDialect> writer(recording);
+  const RowWriter<kDialect> writer(recording, selection.veil(recording));
   FormatTable<typename RowWriter<kDialect>::Layout> layouts;
   Timeline timeline(recording, selection);
   render_in_parallel(timeline, target, [&](const Batch& batch) -> RenderJob {

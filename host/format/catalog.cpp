@@ -240,11 +240,16 @@ const EventFormat& Catalog::load(std::uint16_t id) {
   return *by_id_[id];
 }
 
-const EventFormat* Catalog::by_name(std::string_view name) {
+std::optional<std::uint16_t> Catalog::id_of(std::string_view name) const {
   for (const auto& [id, source] : state_->sources) {
-    if (source.name == name) return &by_id(id);
+    if (source.name == name) return id;
   }
-  return nullptr;
+  return std::nullopt;
+}
+
+const EventFormat* Catalog::by_name(std::string_view name) {
+  const auto id = id_of(name);
+  return id ? &by_id(*id) : nullptr;
 }
 
 std::vector<std::string> Catalog::names() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -43,6 +44,7 @@ class Catalog {
     return id < by_id_.size() && by_id_[id] != nullptr ? *by_id_[id] : load(id);
   }
   const EventFormat* by_name(std::string_view name);
+  std::optional<std::uint16_t> id_of(std::string_view name) const;
   // Of the entries that stand for lost events. Their payload is the common fields and an s64 count.
   const EventFormat& missed() const { return *formats_.front(); }
   // "system:name" of every format in the file.

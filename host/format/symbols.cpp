@@ -2,17 +2,12 @@
 
 #include <algorithm>
 
-#include "common/base/log.h"
 #include "common/base/text.h"
 
 namespace tsync {
 
 void Symbols::load() const {
-  try {
-    text_ = read_();
-  } catch (const std::exception& error) {
-    log::warn(std::string("kernel symbols are unreadable, so addresses stay numbers: ") + error.what());
-  }
+  text_ = read_();
   for (const std::string_view line : split(text_, "\n")) {  // "address type name\t[module]"
     const auto space = line.find(' ');
     if (space == std::string_view::npos || space + 3 >= line.size()) continue;

@@ -46,9 +46,27 @@ py::object stack_of(const Event& event, std::optional<std::uint32_t> long_size) 
   return to_python(*frames);
 }
 
+// pybind11 would let Python make one with no C++ object in it, as pickle does.
+const py::custom_type_setup kMadeOnlyHere([](PyHeapTypeObject* type) {
+  type->ht_type.tp_new = [](PyTypeObject* own, PyObject*, PyObject*) {
+    return PyErr_Format(PyExc_TypeError, "only tsync makes a %s", own->tp_name);
+  };
+});
+
+void refuse_pickling(const py::object&, int) {
+  throw py::type_error("this cannot be pickled or copied; keep its values, as dict(event) does");
+}
+
+// A signal's handler runs, and what it raises ends the work.
+void heed_signals() {
+  const py::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
 void bind_event(py::module_& module) {
-  py::class_<Event>(module, "Event",
+  py::class_<Event>(module, "Event", kMadeOnlyHere,
                     "A record, or a missed_events entry. It stays valid after its trace is closed.")
+      .def("__reduce_ex__", refuse_pickling)
       .def_property_readonly("ts", &Event::ts)
       .def_property_readonly("error_ns", &Event::error_ns)
       .def_property_readonly("machine", [](const Event& e) { return text(e.machine()); })
@@ -68,7 +86,8 @@ void bind_event(py::module_& module) {
             .format(text(e.name()), text(e.machine()), e.cpu(), e.ts());
       });
 
-  py::class_<Cursor>(module, "Cursor")
+  py::class_<Cursor>(module, "Cursor", kMadeOnlyHere)
+      .def("__reduce_ex__", refuse_pickling)
       .def("__iter__", [](py::object self) { return self; })
       .def("__next__", [](Cursor& cursor) {
         auto event = cursor.Next();
@@ -78,7 +97,8 @@ void bind_event(py::module_& module) {
 }
 
 void bind_trace(py::module_& module) {
-  py::class_<Machine>(module, "Machine")
+  py::class_<Machine>(module, "Machine", kMadeOnlyHere)
+      .def("__reduce_ex__", refuse_pickling)
       .def_property_readonly("name", [](const Machine& m) { return text(m.name); })
       .def_readonly("is_host", &Machine::is_host)
       .def_readonly("cpus", &Machine::cpus)
@@ -93,7 +113,7 @@ void bind_trace(py::module_& module) {
   py::class_<Selection>(module, "Selection")
       .def(py::init<std::int64_t, std::int64_t, Names, std::vector<std::uint32_t>, Names, Names>());
 
-  py::class_<Column>(module, "Column", py::buffer_protocol())
+  py::class_<Column>(module, "Column", kMadeOnlyHere, py::buffer_protocol())
       .def_buffer(
           [](Column& c) { return py::buffer_info(c.values.data(), static_cast<py::ssize_t>(c.values.size())); })
       .def_property_readonly("name", [](const Column& c) { return text(c.name); })
@@ -105,6 +125,7 @@ void bind_trace(py::module_& module) {
       });
 
   py::class_<Trace>(module, "Trace")
+      .def("__reduce_ex__", refuse_pickling)
       .def(py::init([](const Names& paths) {
         const py::gil_scoped_release others;
         return Trace(paths);
@@ -114,7 +135,14 @@ void bind_trace(py::module_& module) {
       .def("shortfalls", [](const Trace& trace) { return to_python(trace.Shortfalls()); })
       .def("events", &Trace::Events, WithoutGil())
       .def("columns", &Trace::Columns, WithoutGil())
-      .def("analyze", &Trace::Analyze, WithoutGil());
+      .def("time_of", &Trace::TimeOf)
+      .def("span", &Trace::Span)
+      .def(
+          "analyze",
+          [](const Trace& trace, const std::string& kind, const Selection& selection, std::size_t top) {
+            return trace.Analyze(kind, selection, top, heed_signals);
+          },
+          WithoutGil());
 }
 
 void bind_session(py::module_& module) {

@@ -4,18 +4,20 @@
 #include <string>
 #include <vector>
 
+#include "common/clock/clocks.h"
 #include "common/clock/tick_scale.h"
 #include "host/session/config.h"
 
 namespace tsync {
 
 struct ClockChoice {
-  std::string name;    // as the files give it
-  std::string kernel;  // as trace_clock takes it
+  Clock clock = Clock::kLocal;
   TickScale scale;
   std::string fallback_reason;  // why the default is not tsc2nsec
 
-  bool counts_tsc() const { return kernel == "x86-tsc"; }
+  std::string name() const { return std::string(traits_of(clock).name); }  // as the files give it
+  std::string kernel_name() const { return std::string(traits_of(kernel_clock(clock)).name); }
+  bool counts_tsc() const { return kernel_clock(clock) == Clock::kTsc; }
   bool counts_ns() const { return scale || !counts_tsc(); }  // once scaled
 };
 

@@ -9,12 +9,21 @@
 namespace tsync {
 namespace {
 
-constexpr std::array kEverywhere = {
-    "sched:sched_switch",         "sched:sched_waking",        "sched:sched_wakeup",
-    "sched:sched_wakeup_new",     "sched:sched_migrate_task",  "sched:sched_process_exec",
-    "sched:sched_process_exit",   "irq:irq_handler_*",         "irq:softirq_entry",
-    "irq:softirq_exit",           "irq_vectors:local_timer_*", "irq_vectors:reschedule_*",
-    "irq_vectors:call_function_*"};
+constexpr std::array kEverywhere = {"sched:sched_switch",
+                                    "sched:sched_waking",
+                                    "sched:sched_wakeup",
+                                    "sched:sched_wakeup_new",
+                                    "sched:sched_migrate_task",
+                                    "sched:sched_process_exec",
+                                    "sched:sched_process_exit",
+                                    "irq:irq_handler_*",
+                                    "irq:softirq_entry",
+                                    "irq:softirq_exit",
+                                    "irq_vectors:local_timer_*",
+                                    "irq_vectors:reschedule_*",
+                                    "irq_vectors:call_function_*",
+                                    "task:task_newtask",
+                                    "task:task_rename"};
 constexpr std::array kKvm = {"kvm:kvm_entry",       "kvm:kvm_exit", "kvm:kvm_userspace_exit",
                              "kvm:kvm_vcpu_wakeup", "kvm:kvm_fpu",  "kvm:kvm_inj_virq"};
 constexpr std::array kTimers = {"timer:hrtimer_start", "timer:hrtimer_expire_entry",
@@ -93,6 +102,7 @@ TraceSpec SessionConfig::host_spec() const {
   if (profile_io) put_first(kNotifications, spec);
   if (!default_events) return spec;
   put_first(kKvm, spec);
+  put_first(std::array{"cgroup:cgroup_attach_task"}, spec);
   spec.events.insert(spec.events.begin(),
                      {"kvm:kvm_cpuid", probe_filter(), true});  // marks the exits that we cause
   return spec;

@@ -24,7 +24,7 @@ FlightRecorder::FlightRecorder(const SessionConfig& config, Machines& machines, 
 void FlightRecorder::trigger(const std::string& cause) { take({cause}); }
 
 void FlightRecorder::take(Trigger trigger) {
-  const std::int64_t now = steady_ns();
+  const std::int64_t now = this->now();
   if (ending_since_) return;
   if (step_ != Step::kWatching && now - began_ < config_.flight.post_trigger_ns + kOpenToTriggers) {
     if (trigger.stall) followed_.push_back(*trigger.stall);
@@ -40,7 +40,7 @@ void FlightRecorder::take(Trigger trigger) {
 std::string FlightRecorder::describe(const StallDetector::Stall& stall) const {
   for (const RecordedGuest& guest : machines_.guests) {
     const auto& threads = guest.sync->threads();
-    const auto vcpu = std::find(threads.begin(), threads.end(), stall.thread);
+    const auto vcpu = std::find(threads.begin(), threads.end(), raw(stall.thread));
     if (vcpu != threads.end())
       return fmt::format("{} vCPU {} waiting", guest.address.name, vcpu - threads.begin());
   }
@@ -48,13 +48,13 @@ std::string FlightRecorder::describe(const StallDetector::Stall& stall) const {
 }
 
 void FlightRecorder::poll_stalls() {
-  if (!machines_.tracing.stalls) return;
-  for (const StallDetector::Stall& stall : machines_.tracing.stalls->poll())
-    take({fmt::format("{} {} or more", describe(stall), format_duration(stall.length)), stall});
+  if (!machines_.stalls) return;
+  StallDetector& detector = *machines_.stalls;
+  for (const StallDetector::Stall& stall : detector.take({machines_.tracer->feed(detector)}))
+    take({fmt::format("{} {} or more", describe(stall), format_duration(stall.length.count)), stall});
 
-  const StallDetector& detector = machines_.tracing.stalls->detector();
   const auto ended = [&](const StallDetector::Stall& stall) { return !detector.goes_on(stall); };
-  if (std::erase_if(followed_, ended) > 0) due_ = std::max(due_, steady_ns() + config_.flight.post_trigger_ns);
+  if (std::erase_if(followed_, ended) > 0) due_ = std::max(due_, now() + config_.flight.post_trigger_ns);
   const auto over = std::find_if(outlasting_.begin(), outlasting_.end(), ended);
   if (over != outlasting_.end() && step_ > Step::kProbing) return;  // told once this save is closed
   if (over != outlasting_.end() && step_ == Step::kWatching)
@@ -66,7 +66,7 @@ void FlightRecorder::advance(bool ending) {
   for (const RecordedGuest& guest : machines_.guests) {
     if (const auto cause = guest.controller().take_trigger()) trigger(*cause + " in " + guest.address.name);
   }
-  if (ending && !ending_since_) ending_since_ = steady_ns();
+  if (ending && !ending_since_) ending_since_ = now();
   for (std::optional<Step> before; before != step_;) {
     before = step_;
     step();
@@ -76,7 +76,7 @@ void FlightRecorder::advance(bool ending) {
 // A VM that stands still is the stall to follow, and its buffers are safe meanwhile.
 bool FlightRecorder::awaits(const RecordedGuest& guest) const {
   if (guest.controller().state() != Controller::State::kHolding || guest.controller().silent()) return false;
-  const std::int64_t now = steady_ns();
+  const std::int64_t now = this->now();
   if (guest.channel->held_up()) return true;
   if (ending_since_ && now - *ending_since_ > 6 * config_.timeout_ns) return false;
   return now - began_ < config_.flight.post_trigger_ns + kLongestSave + config_.timeout_ns;
@@ -84,9 +84,9 @@ bool FlightRecorder::awaits(const RecordedGuest& guest) const {
 
 // The guests end first, and are probed once more, so that the host's trace and the probes enclose their events.
 void FlightRecorder::step() {
-  const std::int64_t now = steady_ns();
+  const std::int64_t now = this->now();
   const auto& guests = machines_.guests;
-  const auto& stalls = machines_.tracing.stalls;
+  const auto& stalls = machines_.stalls;
   const bool overdue = ending_since_ || now - began_ > config_.flight.post_trigger_ns + kLongestSave;
   switch (step_) {
     case Step::kWatching:
@@ -94,7 +94,7 @@ void FlightRecorder::step() {
       break;
     case Step::kFollowing:
       if (!overdue && (now < due_ || !followed_.empty())) break;
-      for (const RecordedGuest& guest : guests) guest.controller().hold(now);
+      for (const RecordedGuest& guest : guests) guest.controller().hold(steady_ns());
       step_ = Step::kHoldingGuests;
       break;
     case Step::kHoldingGuests:
@@ -103,7 +103,7 @@ void FlightRecorder::step() {
         break;
       for (const RecordedGuest& guest : guests) {
         if (guest.controller().state() == Controller::State::kTracing)
-          guest.sync->begin_round(GuestSync::Round::kLast);
+          guest.sync->begin_round(GuestSync::Round::kLast, steady_ns());
       }
       step_ = Step::kProbing;
       break;
@@ -114,7 +114,7 @@ void FlightRecorder::step() {
       break;
     case Step::kSettling:
       if (again_ && !overdue) return release();
-      if (overdue || !stalls || !stalls->detector().undecided_about(cut_)) write();
+      if (overdue || !stalls || !stalls->undecided_about({cut_})) write();
       break;
   }
 }
@@ -123,12 +123,12 @@ void FlightRecorder::begin(const Trigger& trigger) {
   while (contains(taken_names_, fmt::format("save-{}", ++number_))) {
   }
   ++begun_;
-  began_ = steady_ns();
+  began_ = now();
   MachineRecord& host = machines_.host_record;
   host.annex.trigger = trigger.cause;
-  host.trigger_stamp = machines_.tracing.clock->now();
-  host.stall_age_ns = trigger.stall ? began_ - trigger.stall->since : 0;
-  host.stall_cpu = trigger.stall ? trigger.stall->cpu : 0;
+  host.trigger_stamp = machines_.tracer->kvm().now().count;
+  host.stall_age_ns = trigger.stall ? began_ - trigger.stall->since.count : 0;
+  host.stall_cpu = trigger.stall ? raw(trigger.stall->cpu) : 0;
   if (trigger.stall) followed_.push_back(*trigger.stall);
   machines_.write_records(false);
 
@@ -142,29 +142,36 @@ void FlightRecorder::begin(const Trigger& trigger) {
         JournalWriter::Use::kAgain);
   }
   release();
+  machines_.sample_vcpus();
 }
 
 void FlightRecorder::release() {
-  machines_.tracing.capture->release();
+  machines_.tracer->release();
   for (const RecordedGuest& guest : machines_.guests) guest.controller().release();
-  due_ = steady_ns() + config_.flight.post_trigger_ns;
+  due_ = now() + config_.flight.post_trigger_ns;
   again_ = false;
   step_ = Step::kFollowing;
 }
 
 void FlightRecorder::hold_host() {
   step_ = Step::kHoldingHost;
-  jobs_.quick([this] { machines_.tracing.capture->hold(); },
-              [this] {
-                cut_ = steady_ns();
-                step_ = Step::kSettling;
-              });
+  machines_.sample_vcpus();
+  jobs_.quick(
+      [this] {
+        machines_.tracer->hold();
+        machines_.note_processes();
+      },
+      [this] {
+        cut_ = now();
+        step_ = Step::kSettling;
+      });
 }
 
 void FlightRecorder::write() {
   step_ = Step::kWatching;
   machines_.collect_steps();
-  machines_.note_new_helpers();
+  machines_.note_new_threads();
+  machines_.note_quotas();
   machines_.note_host_clocks();
 
   // What this save lacks is no fault of the next.

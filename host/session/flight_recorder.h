@@ -43,6 +43,7 @@ class FlightRecorder {
     std::optional<StallDetector::Stall> stall;
   };
 
+  std::int64_t now() const { return machines_.kernel.steady_ns(); }
   void take(Trigger trigger);
   std::string describe(const StallDetector::Stall& stall) const;
   void begin(const Trigger& trigger);

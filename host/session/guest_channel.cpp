@@ -71,11 +71,6 @@ void GuestChannel::keep(const Pages& pages) {
   if (journal_->full()) disk_->run(link_->pause());  // the disk takes its jobs in order
 }
 
-void GuestChannel::probe_with(const TraceClock& clock, Listener& listener) {
-  clock_ = &clock;
-  listener_ = &listener;
-}
-
 std::uint32_t GuestChannel::pick_probe_number() { return probe_number_from(unguessable_number()); }
 
 void GuestChannel::tick(const std::vector<std::int32_t>& vcpu_threads) {

@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 
-#include "common/ftrace/trace_clock.h"
 #include "host/session/anchor_log.h"
 #include "host/session/dialer.h"
+#include "host/session/guest_sync.h"
 #include "host/spool/journal.h"
 #include "host/vm/pulse.h"
 #include "proto/machine/controller.h"
@@ -16,21 +16,13 @@ namespace tsync {
 // The connection to one agent: its Controller, on a socket.
 class GuestChannel : private Controller::Effects {
  public:
-  // Where probes go.
-  class Listener {
-   public:
-    virtual ~Listener() = default;
-    virtual void expect_exits(const wire::Probe& probe) = 0;
-    virtual void probed(const wire::ProbeReply& reply, const Bracket& round_trip) = 0;
-  };
-
   // Connects and greets. `changed` runs on the loop after anything that may have changed the state.
   GuestChannel(EventLoop& loop, const GuestAddress& guest, const wire::HostKey& key, std::uint32_t port,
                std::int64_t timeout_ns, std::function<void()> changed);
 
   // Before configuring, and before probing.
   void store_in(JournalWriter& journal, Workers& disk, AnchorLog anchors);
-  void probe_with(const TraceClock& clock, Listener& listener);
+  void probe_with(GuestSync& sync) { sync_ = &sync; }
 
   Controller& controller() { return controller_; }
   const Controller& controller() const { return controller_; }
@@ -48,11 +40,11 @@ class GuestChannel : private Controller::Effects {
  private:
   void send(const wire::Message& message) override { link_->send(message); }
   void answer(const wire::Challenge& challenge) override;
-  std::int64_t read_trace_clock() override { return clock_ != nullptr ? clock_->now() : 0; }
+  HostStamp read_trace_clock() override { return sync_ != nullptr ? sync_->now() : HostStamp{}; }
   std::uint32_t pick_probe_number() override;
-  void expect_exits(const wire::Probe& probe) override { listener_->expect_exits(probe); }
+  void expect_exits(const wire::Probe& probe) override { sync_->expect_exits(probe); }
   void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
-    listener_->probed(reply, round_trip);
+    sync_->probed(reply, round_trip);
   }
   void keep(const Metadata& metadata) override { journal_->append(metadata); }
   void keep(const Pages& pages) override;
@@ -73,8 +65,7 @@ class GuestChannel : private Controller::Effects {
   std::unique_ptr<Dialer> dialer_;
   std::unique_ptr<Link> link_;
   JournalWriter* journal_ = nullptr;
-  const TraceClock* clock_ = nullptr;
-  Listener* listener_ = nullptr;
+  GuestSync* sync_ = nullptr;
 };
 
 struct AgentAnswer {

@@ -15,13 +15,13 @@ constexpr std::uint32_t kPings = 8;
 
 }  // namespace
 
-GuestSync::GuestSync(const Host& host, GuestChannel& channel, const Vm& vm, JournalWriter& journal)
+GuestSync::GuestSync(const Host& host, Controller& controller, const Vm& vm, Keep keep)
     : host_(host),
-      channel_(channel),
-      journal_(journal),
-      vmm_pid_(vm.pid != 0 ? vm.pid : channel.vmm_pid()),
+      controller_(controller),
+      keep_(std::move(keep)),
+      vmm_pid_(vm.pid),
       threads_(vm.vcpu_threads) {
-  const wire::Hello& agent = channel.controller().agent();
+  const wire::Hello& agent = controller.agent();
   threads_.resize(agent.cpu_count);
   narrowest_.resize(agent.cpu_count);
   for (const auto cpu : agent.online_cpus) {
@@ -29,22 +29,29 @@ GuestSync::GuestSync(const Host& host, GuestChannel& channel, const Vm& vm, Jour
   }
   if (probe_cpus_.empty())
     fail("none of --probe-cpus is online in it; its last CPU is {}", agent.online_cpus.back());
-  channel.probe_with(host.clock, *this);
-  if (!host.watch.sees_steps()) {
-    note({0, {0, kMaxStamp}}, 0);
+
+  if (!host.kvm.sees_steps()) {
+    note({0, 0, {{}, {kMaxStamp}}});
     notes_.emplace_back("this host does not show when KVM sets a guest's clock, so probes are not pooled");
   }
 }
 
 std::string GuestSync::why_no_exits() const {
-  if (!host_.watch.sees_probes())
+  if (!host_.kvm.sees_probes())
     return "the host's kernel has no kvm_cpuid event with an index, which takes x86 and Linux 5.7";
-  if (!contains(channel_.controller().agent().abilities, wire::kExitProbes))
-    return "the agent cannot make them";
+  if (!contains(controller_.agent().abilities, wire::kExitProbes)) return "the agent cannot make them";
   return {};
 }
 
-void GuestSync::begin_round(Round round) {
+void GuestSync::begin_round_if_due(std::int64_t now) {
+  const std::int64_t interval = host_.config.sync_interval_ns;
+  if (interval == 0 || controller_.ended() || controller_.probing()) return;
+  if (round_due_ || now - last_round_ >= interval) begin_round(Round::kPeriodic, now);
+}
+
+void GuestSync::begin_round(Round round, std::int64_t now) {
+  round_due_ = false;
+  last_round_ = now;
   read_kvm();
   if (round == Round::kPeriodic && kvm_exact_) return;
   // The first and last rounds make exits under any --sync: they name the threads, and judge the result.
@@ -52,17 +59,16 @@ void GuestSync::begin_round(Round round) {
                                             : exits_work_ && (round == Round::kLast || uses(SyncMode::kExit));
   const bool rely_on_pings =
       host_.config.sync == SyncMode::kPtp || (uses(SyncMode::kPtp) && !exits_work_ && !kvm_exact_);
-  if (exits) host_.watch.watch_edges(true);
-  channel_.controller().probe({probe_cpus_, rely_on_pings ? kPings : 1,
-                               !exits                   ? 0
-                               : round == Round::kFirst ? kFirstBurst
-                                                        : kBurst},
-                              steady_ns());
+  if (exits) host_.kvm.watch_edges(true);
+  controller_.probe({probe_cpus_, rely_on_pings ? kPings : 1,
+                     !exits                   ? 0
+                     : round == Round::kFirst ? kFirstBurst
+                                              : kBurst},
+                    now);
 }
 
 void GuestSync::probed(const wire::ProbeReply& reply, const Bracket& round_trip) {
-  if (!reply.exit_stamps.empty()) host_.watch.drain();
-  auto match = host_.watch.matcher().match(reply.number, reply.exit_stamps);
+  auto match = host_.kvm.matcher().match(reply.number, reply.exit_stamps);
   if (!reply.ran) return;
   VcpuEvidence found{.cpu = reply.cpu};
   if (uses(SyncMode::kPtp)) found.evidence.brackets.push_back(round_trip);
@@ -80,24 +86,22 @@ void GuestSync::probed(const wire::ProbeReply& reply, const Bracket& round_trip)
   }
   auto& best = narrowest_[reply.cpu];
   if (!best || narrowest.width() < best->width()) best = narrowest;
-  journal_.append(found);
+  keep_(found);
 }
 
 void GuestSync::read_kvm() {
-  for (std::uint32_t cpu = 0; cpu < kvm_folders_.size(); ++cpu) {
-    const auto before = read_kvm_clock(kvm_folders_[cpu]);
-    const std::int64_t now = host_.clock.now();
-    if (before && before == read_kvm_clock(kvm_folders_[cpu]))
-      journal_.append(VcpuEvidence{cpu, {{before->at(now)}}});
+  for (std::uint32_t cpu = 0; cpu < kvm_clocks_.size(); ++cpu) {
+    const auto before = kvm_clocks_[cpu]();
+    const HostStamp between = now();
+    if (before && before == kvm_clocks_[cpu]()) keep_(VcpuEvidence{cpu, {{before->at(between)}}});
   }
 }
 
 // Returns why KVM's offset cannot be used, if it cannot.
 std::string GuestSync::settle_kvm() {
-  std::vector<std::string> folders = VmDirectory().kvm_folders(vmm_pid_, threads_);
-  folders.resize(threads_.size());
-  for (const auto cpu : channel_.controller().agent().online_cpus) {
-    const auto kvm = read_kvm_clock(folders[cpu]);
+  auto readers = host_.kvm.clock_readers(vmm_pid_, threads_);
+  for (const auto cpu : controller_.agent().online_cpus) {
+    const auto kvm = readers[cpu]();
     if (!kvm) return "KVM's debugfs does not show its vCPUs; run: mount -t debugfs nodev /sys/kernel/debug";
     const auto& probe = narrowest_[cpu];
     if (probe &&
@@ -107,7 +111,7 @@ std::string GuestSync::settle_kvm() {
              "exit";
     }
   }
-  kvm_folders_ = std::move(folders);
+  kvm_clocks_ = std::move(readers);
   kvm_exact_ = true;
   read_kvm();
   return {};
@@ -115,7 +119,7 @@ std::string GuestSync::settle_kvm() {
 
 void GuestSync::settle() {
   const auto thread = std::find_if(threads_.begin(), threads_.end(), [](std::int32_t t) { return t != 0; });
-  if (thread != threads_.end() && exits_work_) vmm_pid_ = VmDirectory().process_of(*thread);
+  if (thread != threads_.end() && exits_work_) vmm_pid_ = host_.kvm.process_of(*thread);
   if (!knows_all_threads()) {
     notes_.push_back(
         vmm_pid_ == 0
@@ -137,17 +141,26 @@ void GuestSync::settle() {
 }
 
 bool GuestSync::knows_all_threads() const {
-  const auto& online = channel_.controller().agent().online_cpus;
+  const auto& online = controller_.agent().online_cpus;
   return std::all_of(online.begin(), online.end(), [this](std::uint32_t cpu) { return threads_[cpu] != 0; });
 }
 
-bool GuestSync::note(const KvmWatch::Step& step, std::int32_t stepping_process) {
+void GuestSync::add_vcpu(std::uint32_t cpu, std::int32_t thread) {
+  if (cpu >= threads_.size()) return;
+  threads_[cpu] = thread;
+  const CpuList& allowed = host_.config.probe_cpus;
+  if (!contains(probe_cpus_, cpu) && (allowed.empty() || contains(allowed, cpu))) probe_cpus_.push_back(cpu);
+  if (kvm_exact_) kvm_clocks_ = host_.kvm.clock_readers(vmm_pid_, threads_);
+  note({thread, vmm_pid_, {{}, now()}});  // its clock was set before its thread was known
+}
+
+void GuestSync::note(const KvmWitness::Step& step) {
   const bool own_vcpu = step.thread != 0 && contains(threads_, step.thread);
-  if (!own_vcpu && stepping_process != 0 && vmm_pid_ != 0 && stepping_process != vmm_pid_) return false;
+  if (!own_vcpu && step.process != 0 && vmm_pid_ != 0 && step.process != vmm_pid_) return;
   for (std::uint32_t cpu = 0; cpu < threads_.size(); ++cpu) {
-    if (!own_vcpu || threads_[cpu] == step.thread) journal_.append(VcpuEvidence{cpu, {{}, {step.window}}});
+    if (!own_vcpu || threads_[cpu] == step.thread) keep_(VcpuEvidence{cpu, {{}, {step.window}}});
   }
-  return true;
+  round_due_ = true;
 }
 
 }  // namespace tsync

@@ -1,31 +1,40 @@
 #pragma once
 
 #include "host/session/clock_choice.h"
-#include "host/session/guest_channel.h"
-#include "host/session/kvm_watch.h"
+#include "host/session/kernel.h"
+#include "host/spool/journal_entries.h"
+#include "proto/machine/controller.h"
 
 namespace tsync {
 
-// Gathers one guest's sync evidence into its journal: decides what each round asks, and sorts what
-// comes back into evidence and probes held out to judge it.
-class GuestSync : public GuestChannel::Listener {
+// The probing policy for one guest: decides when a round is due and what it asks, and sorts what comes back
+// into evidence and probes held out to judge it. `now` is in steady nanoseconds.
+class GuestSync {
  public:
   enum class Round { kFirst, kPeriodic, kLast };
 
   struct Host {
     const SessionConfig& config;
     const ClockChoice& choice;
-    const TraceClock& clock;
-    KvmWatch& watch;
+    KvmWitness& kvm;
   };
+  using Keep = std::function<void(const VcpuEvidence&)>;
 
-  GuestSync(const Host& host, GuestChannel& channel, const Vm& vm, JournalWriter& journal);
+  GuestSync(const Host& host, Controller& controller, const Vm& vm, Keep keep);
 
-  void begin_round(Round round);
+  void begin_round(Round round, std::int64_t now);
+  void begin_round_if_due(std::int64_t now);
   // After the first round: settles which sources work. Throws if the one asked for does not.
   void settle();
-  // True if the clock may have stepped, so that a round is due at once.
-  bool note(const KvmWatch::Step& step, std::int32_t stepping_process);
+  // If it may have been this guest's clock, a round is due at once.
+  void note(const KvmWitness::Step& step);
+  // A vCPU was plugged in.
+  void add_vcpu(std::uint32_t cpu, std::int32_t thread);
+
+  // For the controller's effects.
+  HostStamp now() const { return host_.kvm.now(); }
+  void expect_exits(const wire::Probe& probe) { host_.kvm.matcher().expect(probe.number, probe.exits); }
+  void probed(const wire::ProbeReply& reply, const Bracket& round_trip);
 
   const std::vector<std::int32_t>& threads() const { return threads_; }
   bool knows_all_threads() const;
@@ -33,11 +42,6 @@ class GuestSync : public GuestChannel::Listener {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
-  void expect_exits(const wire::Probe& probe) override {
-    host_.watch.matcher().expect(probe.number, probe.exits);
-  }
-  void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override;
-
   bool uses(SyncMode source) const {
     return host_.config.sync == SyncMode::kAuto || host_.config.sync == source;
   }
@@ -46,12 +50,14 @@ class GuestSync : public GuestChannel::Listener {
   void read_kvm();
 
   Host host_;
-  GuestChannel& channel_;
-  JournalWriter& journal_;
+  Controller& controller_;
+  Keep keep_;
   std::int32_t vmm_pid_;
   std::vector<std::int32_t> threads_;
   CpuList probe_cpus_;
-  std::vector<std::string> kvm_folders_;
+  std::vector<KvmWitness::ClockReader> kvm_clocks_;
+  std::int64_t last_round_ = 0;
+  bool round_due_ = false;
   std::vector<std::optional<Bracket>> narrowest_;  // by CPU, to check KVM's word against
   bool exits_work_ = false;
   bool kvm_exact_ = false;

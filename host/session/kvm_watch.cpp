@@ -3,27 +3,35 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <map>
 
 #include "common/base/text.h"
 #include "host/session/config.h"
 
 namespace tsync {
 
-KvmWatch::KvmWatch(const std::string& clock_name, const TraceClock& clock)
-    : clock_(clock), instance_(clock_name), ring_(instance_) {
-  instance_.write("buffer_size_kb", "256");
-  for (const char* option : {"options/stacktrace", "options/userstacktrace"}) instance_.write(option, "0");
-  instance_.write("options/overwrite", "1");
+KvmWatch::KvmWatch(const ClockChoice& choice, const TraceClock& clock)
+    : clock_(clock),
+      instance_(choice.kernel_name()),
+      ring_(instance_),
+      step_instance_(choice.kernel_name()),
+      step_ring_(step_instance_) {
+  for (const Instance* each : {&instance_, &step_instance_}) {
+    each->write("buffer_size_kb", "256");
+    for (const char* option : {"options/stacktrace", "options/userstacktrace"}) each->write(option, "0");
+    each->write("options/overwrite", "1");
+  }
   // A pause ends with an update of kvm-clock, which the TSC does not feel.
   for (const std::string event : {"kvm_write_tsc_offset", "kvm_pvclock_update"}) {
-    const auto id = instance_.id_of("kvm/" + event);
-    if (!id || (event == "kvm_pvclock_update" && clock_name == "x86-tsc")) continue;
-    instance_.write("events/kvm/" + event + "/enable", "1");
-    step_ids_.push_back(*id);
+    if (!step_instance_.id_of("kvm/" + event) || (event == "kvm_pvclock_update" && choice.counts_tsc()))
+      continue;
+    step_instance_.write("events/kvm/" + event + "/enable", "1");
+    sees_steps_ = true;
   }
   set_up_probes();
   instance_.set_tracing(true);
-  drained_at_ = clock_.now();
+  step_instance_.set_tracing(true);
+  steps_taken_at_ = {clock_.now()};
 }
 
 void KvmWatch::set_up_probes() {
@@ -48,9 +56,7 @@ void KvmWatch::set_up_probes() {
 void KvmWatch::watch_edges(bool on) {
   if (std::exchange(edges_on_, on) == on) return;
   for (const File& edge : edge_switches_) edge.write(on ? "1" : "0");
-  if (on) return;
-  drain();
-  matcher_.forget_edges();
+  if (!on) matcher().forget_edges();
 }
 
 void KvmWatch::limit_edges(const std::string& thread_filter) const {
@@ -64,24 +70,46 @@ void KvmWatch::take(const RawRecord& record) {
   const auto id = load<std::uint16_t>(record.payload.data(), big_endian);
   const auto thread = load<std::int32_t>(record.payload.data() + 4, big_endian);
   if (id == entry_id_ || id == exit_id_) {
-    matcher_.on_edge(thread, record.stamp, id == entry_id_);
+    matcher_.on_edge(thread, {record.stamp}, id == entry_id_);
   } else if (cpuid_ && id == cpuid_->id && record.payload.size() >= cpuid_->number_offset + 4) {
-    matcher_.on_cpuid(thread, record.stamp,
+    matcher_.on_cpuid(thread, {record.stamp},
                       load<std::uint32_t>(record.payload.data() + cpuid_->number_offset, big_endian));
-  } else if (contains(step_ids_, id)) {
-    steps_.push_back({thread, {record.stamp, record.stamp}});
   }
 }
 
-void KvmWatch::drain() {
-  const std::int64_t previous = std::exchange(drained_at_, clock_.now());
+ExitMatcher& KvmWatch::matcher() {
   bool lost = false;
-  for (std::uint32_t cpu = 0; cpu < ring_.cpu_count(); ++cpu) {
+  for (std::uint32_t cpu = 0; cpu < ring_.cpu_count(); ++cpu)
     lost = ring_.drain(cpu, [this](const RawRecord& record) { take(record); }) || lost;
+  if (lost) matcher_.forget_edges();
+  return matcher_;
+}
+
+std::vector<KvmWitness::Step> KvmWatch::take_steps() {
+  if (edges_on_) matcher();  // before that ring fills
+  const HostStamp previous = std::exchange(steps_taken_at_, now());
+  std::vector<Step> steps;
+  std::map<std::int32_t, std::int32_t> processes;
+  const auto note = [&](const RawRecord& record) {
+    const auto thread = load<std::int32_t>(record.payload.data() + 4, step_instance_.layout().big_endian);
+    const auto [process, fresh] = processes.try_emplace(thread);
+    if (fresh) process->second = process_of(thread);
+    steps.push_back({thread, process->second, {{record.stamp}, {record.stamp}}});
+  };
+  for (std::uint32_t cpu = 0; cpu < step_ring_.cpu_count(); ++cpu) {
+    if (step_ring_.drain(cpu, note)) steps.push_back({0, 0, {previous, now()}});
   }
-  if (!lost) return;
-  matcher_.forget_edges();
-  steps_.push_back({0, {previous, clock_.now()}});
+  return steps;
+}
+
+std::vector<KvmWitness::ClockReader> KvmWatch::clock_readers(std::int32_t vmm,
+                                                             const std::vector<std::int32_t>& threads) const {
+  std::vector<std::string> folders = VmDirectory().kvm_folders(vmm, threads);
+  folders.resize(threads.size());
+  std::vector<ClockReader> readers;
+  readers.reserve(folders.size());
+  for (const std::string& folder : folders) readers.emplace_back([folder] { return read_kvm_clock(folder); });
+  return readers;
 }
 
 std::string thread_filter(std::vector<std::int32_t> threads) {

@@ -6,32 +6,27 @@
 #include "common/clock/evidence.h"
 #include "common/ftrace/ring_reader.h"
 #include "common/ftrace/trace_clock.h"
+#include "host/session/kernel.h"
 #include "host/sync/exit_matcher.h"
 
 namespace tsync {
 
-// The host's view of exit probes and of KVM setting guest clocks. It has an instance of its own, so
-// the user's events, filters and overflows cannot cost any evidence.
-class KvmWatch {
+// The host's view of exit probes and of KVM setting guest clocks. Each has an instance of its own, so the
+// user's events and filters cost no evidence, and no storm of exits can push a step out of its ring.
+class KvmWatch : public KvmWitness {
  public:
-  struct Step {
-    std::int32_t thread;  // 0: any guest's clock may have stepped, as events were lost
-    StepWindow window;
-  };
+  KvmWatch(const ClockChoice& choice, const TraceClock& clock);
 
-  KvmWatch(const std::string& clock_name, const TraceClock& clock);
-
-  bool sees_probes() const { return cpuid_.has_value(); }
-  bool sees_steps() const { return !step_ids_.empty(); }
-  ExitMatcher& matcher() { return matcher_; }
-
-  // Entries and exits are recorded only while probes are under way.
-  void watch_edges(bool on);
+  HostStamp now() const override { return {clock_.now()}; }
+  bool sees_probes() const override { return cpuid_.has_value(); }
+  bool sees_steps() const override { return sees_steps_; }
+  void watch_edges(bool on) override;
+  ExitMatcher& matcher() override;
+  std::vector<Step> take_steps() override;
+  std::int32_t process_of(std::int32_t thread) const override { return VmDirectory().process_of(thread); }
+  std::vector<ClockReader> clock_readers(std::int32_t vmm,
+                                         const std::vector<std::int32_t>& threads) const override;
   void limit_edges(const std::string& thread_filter) const;
-
-  // Reads what is new. Probes go to the matcher, and steps wait for take_steps().
-  void drain();
-  std::vector<Step> take_steps() { return std::exchange(steps_, {}); }
 
  private:
   struct Cpuid {
@@ -45,15 +40,16 @@ class KvmWatch {
   const TraceClock& clock_;
   Instance instance_;
   RingReader ring_;
+  Instance step_instance_;
+  RingReader step_ring_;
   std::optional<Cpuid> cpuid_;
   std::optional<std::uint16_t> entry_id_;
   std::optional<std::uint16_t> exit_id_;
   std::vector<File> edge_switches_;
   bool edges_on_ = false;
-  std::vector<std::uint16_t> step_ids_;
+  bool sees_steps_ = false;
   ExitMatcher matcher_;
-  std::vector<Step> steps_;
-  std::int64_t drained_at_ = 0;
+  HostStamp steps_taken_at_;
 };
 
 // A kernel filter that passes the events of all these threads. Where they are too scattered for one to

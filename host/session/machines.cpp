@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "host/vm/proc_facts.h"
 
 namespace tsync {
 
@@ -53,75 +54,94 @@ void Machines::write_records(bool closed) {
 }
 
 void Machines::note_host_clocks() {
-  if (!host_anchors.add(tracing.clock->anchor())) return;
+  if (!host_anchors.add(tracer->anchor())) return;
   host_record.annex.anchors = host_anchors.all();
   host_journal->append(host_record);
 }
 
 void Machines::collect_steps() {
-  tracing.watch->drain();
-  std::map<std::int32_t, std::int32_t> processes;
-  for (const KvmWatch::Step& step : tracing.watch->take_steps()) {
-    const auto [known, fresh] = processes.try_emplace(step.thread);
-    if (fresh && step.thread != 0) known->second = VmDirectory().process_of(step.thread);
+  for (const KvmWitness::Step& step : tracer->kvm().take_steps()) {
     for (auto* list : {&guests, &joining}) {
-      for (RecordedGuest& guest : *list)
-        guest.round_due = (guest.sync && guest.sync->note(step, known->second)) || guest.round_due;
+      for (RecordedGuest& guest : *list) {
+        if (guest.sync) guest.sync->note(step);
+      }
     }
   }
 }
 
-void Machines::keep_in_sync(std::int64_t interval_ns) {
-  if (interval_ns == 0) return;
-  const std::int64_t now = steady_ns();
-  for (RecordedGuest& guest : guests) {
-    if (guest.controller().ended() || guest.controller().probing()) continue;
-    if (!guest.round_due && now - guest.last_round < interval_ns) continue;
-    guest.round_due = false;
-    guest.last_round = now;
-    guest.sync->begin_round(GuestSync::Round::kPeriodic);
-  }
+void Machines::keep_in_sync() {
+  for (RecordedGuest& guest : guests) guest.sync->begin_round_if_due(steady_ns());
 }
 
-void Machines::note_new_helpers() {
+void Machines::note_new_threads() {
   constexpr std::size_t kMostHelpers = 1024;  // of one VM; the latest stay
   bool changed = false;
   for (VmThreads& vm : host_record.annex.vms) {
-    if (std::none_of(guests.begin(), guests.end(),
-                     [&](auto& guest) { return guest.sync->vmm_pid() == vm.pid; }))
-      continue;
-    std::vector<std::int32_t> threads = VmDirectory().threads_of(vm.pid);
-    threads.resize(std::min(threads.size(), kMostHelpers));
-    for (const auto thread : threads) {
-      if (contains(vm.vcpus, thread) || contains(vm.helpers, thread)) continue;
-      vm.helpers.push_back(thread);
-      changed = true;
+    const auto guest = std::find_if(guests.rbegin(), guests.rend(),
+                                    [&](auto& each) { return each.sync->vmm_pid() == vm.pid; });
+    if (guest == guests.rend()) continue;
+    std::vector<std::int32_t> fresh = kernel.vms().threads_of(vm.pid);
+    fresh.resize(std::min(fresh.size(), kMostHelpers));
+    std::erase_if(
+        fresh, [&](std::int32_t thread) { return contains(vm.vcpus, thread) || contains(vm.helpers, thread); });
+    if (fresh.empty()) continue;
+    changed = true;
+    const std::vector<std::int32_t> named = kernel.vms().threads_by_name(vm.pid);
+    for (const auto thread : fresh) {
+      const auto cpu =
+          static_cast<std::uint32_t>(std::find(named.begin(), named.end(), thread) - named.begin());
+      cpu < named.size() ? guest->sync->add_vcpu(cpu, thread) : vm.helpers.push_back(thread);
     }
+    if (std::exchange(vm.vcpus, guest->sync->threads()) != guest->sync->threads()) write_record(*guest);
     if (vm.helpers.size() > kMostHelpers) vm.helpers.erase(vm.helpers.begin(), vm.helpers.end() - kMostHelpers);
   }
   if (!changed) return;
   host_journal->append(host_record);
-  sieve_kvm_events();
+  follow_threads();
 }
 
-std::vector<std::int32_t> Machines::vcpu_candidates() const {
-  std::vector<std::int32_t> all;
+HostTracer::Threads Machines::recorded_threads() const {
+  HostTracer::Threads all;
+  const auto add = [](std::vector<std::int32_t>& to, const std::vector<std::int32_t>& more) {
+    std::copy_if(more.begin(), more.end(), std::back_inserter(to),
+                 [](std::int32_t thread) { return thread != 0; });
+  };
   for (const RecordedGuest& guest : guests) {
-    all.insert(all.end(), guest.sync->threads().begin(), guest.sync->threads().end());
-    if (guest.sync->knows_all_threads()) continue;
-    for (const auto thread : VmDirectory().threads_of(guest.sync->vmm_pid())) all.push_back(thread);
+    add(all.vcpus, guest.sync->threads());
+    if (!guest.sync->knows_all_threads()) add(all.candidates, kernel.vms().threads_of(guest.sync->vmm_pid()));
+    for (const VmThreads& vm : host_record.annex.vms) {
+      if (vm.pid == guest.sync->vmm_pid()) add(all.of_vms, vm.helpers);
+    }
   }
-  std::erase(all, 0);
+  add(all.candidates, all.vcpus);
+  add(all.of_vms, all.candidates);
   return all;
 }
 
-void Machines::sieve_kvm_events() const {
-  std::vector<std::int32_t> threads = vcpu_candidates();
-  for (const VmThreads& vm : host_record.annex.vms) {
-    if (std::any_of(guests.begin(), guests.end(), [&](auto& guest) { return guest.sync->vmm_pid() == vm.pid; }))
-      threads.insert(threads.end(), vm.helpers.begin(), vm.helpers.end());
+void Machines::follow_threads() {
+  const HostTracer::Threads threads = recorded_threads();
+  if (stalls) stalls->follow(threads.vcpus);
+  tracer->follow(threads);
+}
+
+// An entry each, since all together could outgrow one.
+void Machines::note_processes() const {
+  for (ProcessInfo& process : list_processes(kernel.vms()))
+    host_journal->append(HostFacts{{std::move(process)}});
+}
+
+void Machines::sample_vcpus() const {
+  for (const auto thread : recorded_threads().vcpus) {
+    auto sample = sample_thread(kernel.vms(), thread);
+    if (!sample) continue;
+    sample->stamp = tracer->kvm().now().count;
+    host_journal->append(HostFacts{.samples = {std::move(*sample)}});
   }
-  tracing.capture->sieve_defaults(vm_events(), std::move(threads));
+}
+
+void Machines::note_quotas() const {
+  for (CpuQuota& quota : quotas_above(kernel.vms(), recorded_threads().of_vms))
+    host_journal->append(HostFacts{.quotas = {std::move(quota)}});
 }
 
 }  // namespace tsync

@@ -3,9 +3,9 @@
 #include <list>
 #include <memory>
 
-#include "common/ftrace/capture.h"
+#include "host/session/guest_channel.h"
 #include "host/session/guest_sync.h"
-#include "host/session/stall_watch.h"
+#include "host/session/kernel.h"
 
 namespace tsync {
 
@@ -19,8 +19,7 @@ struct RecordedGuest {
   MachineRecord record;
   std::uint64_t earlier_bytes = 0;  // that this guest sent over other connections
   std::size_t earlier_connections = 0;
-  std::int64_t last_round = 0;
-  bool round_due = false;
+
   bool had_last_round = false;
   bool loss_told = false;
   bool silence_told = false;
@@ -31,21 +30,17 @@ struct RecordedGuest {
   }
 };
 
-// Members go in reverse, so the clock outlives what reads it.
-struct HostTracing {
-  std::unique_ptr<TraceClock> clock;
-  std::unique_ptr<KvmWatch> watch;
-  std::unique_ptr<StallWatch> stalls;
-  std::unique_ptr<Capture> capture;
-};
-
 // The host and the guests of one session, and the chores that keep their journals true.
 struct Machines {
+  explicit Machines(Kernel& own) : kernel(own) {}
+
+  Kernel& kernel;
   Workers disk{1};
   MachineRecord host_record;
   AnchorLog host_anchors;
   std::unique_ptr<JournalWriter> host_journal;
-  HostTracing tracing;
+  std::unique_ptr<HostTracer> tracer;
+  std::optional<StallDetector> stalls;
   std::list<RecordedGuest> guests;
   std::list<RecordedGuest> joining;  // lost ones that are being reached again, and have no file yet
 
@@ -62,14 +57,16 @@ struct Machines {
   // Passes the clock steps that the host has seen on to the guests' evidence.
   void collect_steps();
   // Starts a round of probes for each guest that is due one.
-  void keep_in_sync(std::int64_t interval_ns);
-  // VMMs start worker threads as they need them.
-  void note_new_helpers();
-
-  // The threads whose KVM events are wanted: the guests' vCPUs or, where those are not known, their VMMs' all.
-  std::vector<std::int32_t> vcpu_candidates() const;
-  // Keeps the default KVM events of every other VM out of the host's trace.
-  void sieve_kvm_events() const;
+  void keep_in_sync();
+  // VMMs start worker threads as they need them, and vCPUs can be plugged in.
+  void note_new_threads();
+  HostTracer::Threads recorded_threads() const;
+  void follow_threads();
+  // What /proc says: of every process, which is slow and safe from any thread, and of the vCPUs at this
+  // instant.
+  void note_processes() const;
+  void sample_vcpus() const;
+  void note_quotas() const;
 };
 
 }  // namespace tsync

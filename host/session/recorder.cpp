@@ -17,8 +17,9 @@ constexpr std::int64_t kFinestTick = 10 * kNsPerMs;
 
 }  // namespace
 
-Recorder::Recorder(EventLoop& loop, SessionConfig config, std::function<void(const SessionStatus&)> publish)
-    : loop_(loop), config_(std::move(config)), publish_(std::move(publish)) {
+Recorder::Recorder(EventLoop& loop, Kernel& own, SessionConfig config,
+                   std::function<void(const SessionStatus&)> publish)
+    : Machines(own), loop_(loop), config_(std::move(config)), publish_(std::move(publish)) {
   loop_.post([this] {
     run([this] { connect(); });
     tick();
@@ -80,13 +81,13 @@ void Recorder::tick() {
     // Only here, where no callback of theirs is under way.
     joining.remove_if([this](auto& guest) { return guest.loss_told || phase_ > Phase::kTracing; });
     if (phase_ >= Phase::kReady && phase_ <= Phase::kStopping) collect_steps();
-    if (phase_ >= Phase::kReady && phase_ <= Phase::kTracing) keep_in_sync(config_.sync_interval_ns);
+    if (phase_ >= Phase::kReady && phase_ <= Phase::kTracing) keep_in_sync();
     if (flight_ && phase_ >= Phase::kStarting && phase_ <= Phase::kStopping) flight_->poll_stalls();
     if (phase_ == Phase::kTracing) {
       note_host_clocks();
       redial();
       if (steady_ns() >= helpers_due_) {
-        note_new_helpers();
+        note_new_threads();
         helpers_due_ = steady_ns() + kNsPerSecond;
       }
       watch_limits();
@@ -120,7 +121,7 @@ void Recorder::advance() {
     flight_->advance(phase_ == Phase::kStopping);
   if (phase_ == Phase::kTracing) advance_joining();
   if (phase_ >= Phase::kSyncing && phase_ <= Phase::kStopping && !any_probing())
-    tracing.watch->watch_edges(false);
+    tracer->kvm().watch_edges(false);
 
   switch (phase_) {
     case Phase::kConnecting:
@@ -243,13 +244,14 @@ void Recorder::wind_down() {
     controller.stop(steady_ns());
     if (controller.state() == Step::kStopped && !controller.probing() &&
         !std::exchange(guest.had_last_round, true))
-      guest.sync->begin_round(GuestSync::Round::kLast);
+      guest.sync->begin_round(GuestSync::Round::kLast, steady_ns());
     if (controller.state() == Step::kStopped && !controller.probing()) guest.channel->close();
     settled = settled && controller.state() >= Step::kClosing;
   }
   if (all_reached(Step::kStopped) && !std::exchange(host_stopped_, true)) {
     note_host_clocks();
-    in_background(workers_, [this] { tracing.capture->stop(); });
+    sample_vcpus();
+    in_background(workers_, [this] { tracer->stop(); });
   }
   if (settled && background_jobs_ == 0) finish();
 }
@@ -258,7 +260,7 @@ void Recorder::finish() {
   log::debug("stopped");
   phase_ = Phase::kFinishing;
   collect_steps();
-  note_new_helpers();
+  note_new_threads();
   write_records(true);
   release();
   if (flight_) return;
@@ -279,11 +281,10 @@ void Recorder::abort(State state, const std::string& message) {
 
 // First the instances, which take a while to remove; when called again, the folder.
 void Recorder::release() {
-  if (tracing.capture) {
+  if (tracer) {
     joining.clear();
-    return in_background(workers_, [held = std::make_shared<HostTracing>(std::move(tracing))] {
-      const HostTracing released = std::move(*held);
-    });
+    return in_background(
+        workers_, [held = std::make_shared<std::unique_ptr<HostTracer>>(std::move(tracer))] { held->reset(); });
   }
   disk.run([] {}).wait();
   if (folder_ && phase_ == Phase::kAborting) {

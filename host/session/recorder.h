@@ -12,7 +12,8 @@ namespace tsync {
 // what is slow to workers, so that no machine holds up another.
 class Recorder : private Machines {
  public:
-  Recorder(EventLoop& loop, SessionConfig config, std::function<void(const SessionStatus&)> publish);
+  Recorder(EventLoop& loop, Kernel& own, SessionConfig config,
+           std::function<void(const SessionStatus&)> publish);
 
   void start_tracing();
   void save(const std::string& cause);
@@ -60,7 +61,7 @@ class Recorder : private Machines {
   void begin_sync(RecordedGuest& guest);
   void settle();
   void list_threads(const RecordedGuest& guest);
-  void follow_threads();
+
   void begin_tracing();
 
   // Reaching lost guests again, in recorder_rejoin.cpp.

@@ -11,9 +11,9 @@ constexpr std::int64_t kBetweenTries = 2 * kNsPerSecond;
 constexpr std::size_t kMostConnections = 16;  // of one guest, in one recording
 
 // A CID may have passed to another tenant's VM.
-GuestAddress find_again(const GuestAddress& lost, const std::string& typed) {
-  if (lost.vm.pid == 0 || VmDirectory().process_of(lost.vm.pid) == lost.vm.pid) return lost;
-  GuestAddress found = resolve_guest(typed, VmDirectory().list());
+GuestAddress find_again(const GuestAddress& lost, const std::string& typed, const VmDirectory& vms) {
+  if (lost.vm.pid == 0 || vms.process_of(lost.vm.pid) == lost.vm.pid) return lost;
+  GuestAddress found = resolve_guest(typed, vms.list());
   if (lost.vm.name.empty() || found.vm.name != lost.vm.name) fail("its VM is gone");
   found.name = lost.name;
   return found;
@@ -39,7 +39,8 @@ void Recorder::redial() {
       continue;
     entry.second.next_try = steady_ns() + kBetweenTries;
     try {
-      joining.push_back(dial(slot, find_again(latest_in(guests, slot).address, config_.guests[slot].address)));
+      joining.push_back(
+          dial(slot, find_again(latest_in(guests, slot).address, config_.guests[slot].address, kernel.vms())));
     } catch (const Error& error) {
       log::debug(error.what());
     }

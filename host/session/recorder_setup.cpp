@@ -3,7 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
-#include "common/ftrace/x86.h"
+#include "common/ftrace/description.h"
 #include "host/session/host_key.h"
 #include "host/session/recorder.h"
 #include "host/spool/disk_floor.h"
@@ -24,9 +24,9 @@ void naming(const std::string& machine, Work work) {
 }  // namespace
 
 void Recorder::connect() {
-  require_tracefs();
+  kernel.require_access();
   key_ = load_host_key();
-  const std::vector<Vm> vms = VmDirectory().list();
+  const std::vector<Vm> vms = kernel.vms().list();
   std::vector<GuestAddress> addresses;
   for (const GuestConfig& guest : config_.guests) {
     const GuestAddress address = resolve_guest(guest.address, vms);
@@ -68,25 +68,25 @@ void Recorder::configure(RecordedGuest& guest) {
   const wire::Hello& agent = guest.controller().agent();
   guest.record = {
       .annex = {.is_guest = true, .name = guest.address.name, .spec = config_.guest_spec(guest.slot)},
-      .clock = choice_.name,
+      .clock = choice_.name(),
       .uname = agent.uname,
       .release = agent.release,
       .cpu_count = agent.cpu_count,
       .tighten = config_.sync == SyncMode::kAuto,
-      .cpus_agree = contains(agent.system_wide_clocks, choice_.kernel)};
+      .cpus_agree = contains(agent.system_wide_clocks, choice_.kernel_name())};
   guest.journal = std::make_unique<JournalWriter>(disk, kQueueBytes);
   guest.journal->append(guest.record);
   guest.channel->store_in(*guest.journal, disk, {choice_.scale, choice_.counts_ns()});
-  guest.controller().configure(choice_.kernel, guest.record.annex.spec, steady_ns());
+  guest.controller().configure(choice_.kernel_name(), guest.record.annex.spec, steady_ns());
 }
 
 void Recorder::configure() {
   log::debug("connected");
   phase_ = Phase::kConfiguring;
-  std::vector<ClockOffer> offers = {{"the host", available_clocks()}};
+  std::vector<ClockOffer> offers = {{"the host", kernel.clocks()}};
   for (const RecordedGuest& guest : guests)
     offers.push_back({guest.address.name, guest.controller().agent().clocks});
-  choice_ = choose_clock(config_, offers, x86::tsc_scale);
+  choice_ = choose_clock(config_, offers, [this] { return kernel.tsc_scale(); });
   if (!choice_.fallback_reason.empty())
     host_record.annex.notes.push_back("the clock is mono_raw, as " + choice_.fallback_reason);
 
@@ -98,7 +98,7 @@ void Recorder::configure() {
   constexpr std::size_t kQueueBytes = 64 << 20;
   host_record.annex.name = "host";
   host_record.annex.spec = config_.host_spec();
-  host_record.clock = choice_.name;
+  host_record.clock = choice_.name();
   host_record.uname = describe_machine();
   host_record.release = kRelease;
   host_record.cpu_count = possible_cpus().back() + 1;
@@ -110,7 +110,6 @@ void Recorder::configure() {
 }
 
 void Recorder::set_up_host() {
-  remove_stale_instances();
   const CaptureSink sink{
       [this](const Metadata& piece) { host_journal->append(piece); },
       [this](std::uint32_t cpu, std::string_view pages) {
@@ -121,28 +120,28 @@ void Recorder::set_up_host() {
       [this](const std::string& problem) {
         loop_.post([this, problem] { run([&] { fail("host: {}", problem); }); });
       }};
-  tracing.clock =
-      std::make_unique<TraceClock>(choice_.kernel);  // first, while the top buffer has its own clock
-  tracing.capture = std::make_unique<Capture>(config_.host_spec(), choice_.kernel, sink);
-  tracing.watch = std::make_unique<KvmWatch>(choice_.kernel, *tracing.clock);
-  if (config_.flight.stall_ns) tracing.stalls = std::make_unique<StallWatch>(*config_.flight.stall_ns);
+  tracer = kernel.trace(config_, choice_, sink);
+  if (!config_.flight.enabled) note_processes();
 }
 
 void Recorder::begin_first_round() {
   log::debug("configured");
-  host_record.layout = tracing.capture->layout();
+  host_record.layout = tracer->layout();
   host_record.scale = choice_.scale;
-  if (choice_.counts_tsc()) host_record.scale.start = static_cast<std::uint64_t>(tracing.clock->now());
+  if (choice_.counts_tsc()) host_record.scale.start = static_cast<std::uint64_t>(tracer->kvm().now().count);
   for (RecordedGuest& guest : guests) naming(guest.address.name, [&] { begin_sync(guest); });
   phase_ = Phase::kSyncing;
 }
 
 void Recorder::begin_sync(RecordedGuest& guest) {
   write_record(guest);
-  const GuestSync::Host host{config_, choice_, *tracing.clock, *tracing.watch};
-  guest.sync = std::make_unique<GuestSync>(host, *guest.channel, guest.address.vm, *guest.journal);
-  guest.sync->begin_round(GuestSync::Round::kFirst);
-  guest.last_round = steady_ns();
+  Vm vm = guest.address.vm;
+  if (vm.pid == 0) vm.pid = guest.channel->vmm_pid();
+  guest.sync = std::make_unique<GuestSync>(
+      GuestSync::Host{config_, choice_, tracer->kvm()}, guest.controller(), vm,
+      [&journal = *guest.journal](const VcpuEvidence& more) { journal.append(more); });
+  guest.channel->probe_with(*guest.sync);
+  guest.sync->begin_round(GuestSync::Round::kFirst, steady_ns());
 }
 
 void Recorder::list_threads(const RecordedGuest& guest) {
@@ -153,27 +152,19 @@ void Recorder::list_threads(const RecordedGuest& guest) {
   vms.push_back({guest.address.name, pid, guest.sync->threads(), guest.address.vm.helper_threads});
 }
 
-void Recorder::follow_threads() {
-  const std::string filter = thread_filter(vcpu_candidates());
-  sieve_kvm_events();
-  tracing.capture->filter_defaults(vcpu_events(), filter);
-  tracing.watch->limit_edges(filter);
-  if (!tracing.stalls) return;
-  std::vector<std::int32_t> vcpus;
-  for (const RecordedGuest& guest : guests)
-    vcpus.insert(vcpus.end(), guest.vcpu_threads().begin(), guest.vcpu_threads().end());
-  std::erase(vcpus, 0);
-  if (vcpus.empty() && phase_ < Phase::kReady)
-    fail("--trigger-stall cannot tell the vCPUs' threads; 'tsync-host doctor' says why");
-  tracing.stalls->follow(vcpus);
-}
-
 void Recorder::settle() {
   for (RecordedGuest& guest : guests) {
     naming(guest.address.name, [&] { guest.sync->settle(); });
     list_threads(guest);
   }
+  note_new_threads();
+  if (config_.flight.stall_ns) {
+    if (recorded_threads().vcpus.empty())
+      fail("--trigger-stall cannot tell the vCPUs' threads; 'tsync-host doctor' says why");
+    stalls.emplace(HostDuration{*config_.flight.stall_ns});
+  }
   follow_threads();
+  note_quotas();
   if (config_.flight.enabled) {
     const auto on = [this](Workers& workers) {
       return [this, &workers](auto job, auto done) { in_background(workers, std::move(job), std::move(done)); };
@@ -191,10 +182,11 @@ void Recorder::settle() {
 
 // The host goes first, so that its trace encloses the guests'.
 void Recorder::begin_tracing() {
-  tracing.capture->start();
+  tracer->start();
   phase_ = Phase::kStarting;
   for (RecordedGuest& guest : guests) guest.controller().start(steady_ns());
   note_host_clocks();
+  sample_vcpus();
 }
 
 }  // namespace tsync

@@ -13,7 +13,7 @@ struct Session::Parts {
   SessionStatus status;
 };
 
-Session::Session(SessionConfig config, std::function<void(const SessionStatus&)> changed)
+Session::Session(SessionConfig config, std::function<void(const SessionStatus&)> changed, Kernel& kernel)
     : parts_(std::make_unique<Parts>()) {
   config.validate();
   auto publish = [&parts = *parts_, changed = std::move(changed)](const SessionStatus& status) {
@@ -24,7 +24,7 @@ Session::Session(SessionConfig config, std::function<void(const SessionStatus&)>
     if (is_news) changed(status);
     if (status.over()) parts.loop.stop();
   };
-  parts_->recorder = std::make_unique<Recorder>(parts_->loop, std::move(config), std::move(publish));
+  parts_->recorder = std::make_unique<Recorder>(parts_->loop, kernel, std::move(config), std::move(publish));
   thread_ = std::thread([this] {
     avoid_isolated_cpus();
     parts_->loop.run();

@@ -10,6 +10,9 @@
 
 namespace tsync {
 
+class Kernel;
+Kernel& this_kernel();
+
 struct SessionStatus {
   enum class State { kConnecting, kConfigured, kTracing, kEnded, kConnectionError, kFailed };
 
@@ -42,7 +45,8 @@ struct SessionStatus {
 class Session {
  public:
   // `changed` runs on the session's thread whenever the state does change, and after each save.
-  Session(SessionConfig config, std::function<void(const SessionStatus&)> changed);
+  Session(SessionConfig config, std::function<void(const SessionStatus&)> changed,
+          Kernel& kernel = this_kernel());
   ~Session();
 
   void start_tracing();                 // with deferred_start, once configured

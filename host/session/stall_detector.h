@@ -2,49 +2,53 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <vector>
+
+#include "common/base/cpus.h"
+#include "host/model/scheduler.h"
 
 namespace tsync {
 
-// Tells when one of some threads has been runnable but not running for too long. Events come in order of time.
-class StallDetector {
+// Tells when one of some threads has been runnable but not running for too long. It hears only their own
+// switches and wake-ups, in order, and its timeline is the steady clock's nanoseconds.
+class StallDetector : private Scheduler::Listener {
  public:
-  enum class Change : std::uint8_t { kWoken, kRuns, kPreempted, kSleeps };
   struct Stall {
-    std::int32_t thread;
-    std::int64_t length;  // so far
-    std::int64_t since;
-    std::uint32_t cpu;  // whose events show its start
+    Pid thread;
+    HostDuration length;  // so far
+    HostTime since;
+    CpuId cpu;  // whose events show its start
   };
 
-  explicit StallDetector(std::int64_t limit) : limit_(limit) {}
+  explicit StallDetector(HostDuration limit) : limit_(limit) {}
 
   // Those that it followed already keep their state.
   void follow(const std::vector<std::int32_t>& threads);
-
-  void note(std::int32_t thread, Change change, std::int64_t time, std::uint32_t cpu);
+  void on_switch(HostTime time, CpuId cpu, Pid previous, std::int64_t state, Pid next);
+  void on_wakeup(HostTime time, CpuId cpu, Pid thread);
   // After lost events.
   void forget();
   // The stalls that have passed the limit since the last call, the longest first. Each is told once.
-  std::vector<Stall> take(std::int64_t now);
+  std::vector<Stall> take(HostTime now);
   bool goes_on(const Stall& stall) const;
   // Whether a wait that began by then may yet turn out to be a stall.
-  bool undecided_about(std::int64_t time) const;
+  bool undecided_about(HostTime time) const;
 
  private:
-  enum class State : std::uint8_t { kUnknown, kRunning, kAsleep, kWaiting, kPerhapsWaiting, kTold };
-  struct Thread {
-    State state = State::kUnknown;
-    std::int64_t since = 0;
-    std::uint32_t cpu = 0;
+  struct Waiting {
+    HostTime since;
+    CpuId cpu;
+    bool sure;  // else it was woken from no known state, and may have been running
+    bool told = false;
   };
 
-  bool consider(std::int32_t id, const Thread& thread, std::int64_t now);
+  void moved(Scheduler::Thread& thread, const Scheduler::Stay& left, Scheduler::Trust trust) override;
+  void consider(Pid thread, Waiting& wait, HostTime now);
 
-  std::map<std::int32_t, Thread> threads_;
-  std::int64_t limit_;
-  std::int64_t known_until_ = 0;
+  HostDuration limit_;
+  Scheduler scheduler_{kMaxCpus, *this, false, true};
+  std::map<Pid, Waiting> waiting_;
+  HostTime known_until_;
   std::vector<Stall> found_;
 };
 

@@ -8,19 +8,19 @@ namespace tsync {
 // Feeds a StallDetector with the vCPU threads' scheduling, from an instance of its own.
 class StallWatch {
  public:
-  explicit StallWatch(std::int64_t limit_ns);
+  StallWatch();
 
   void follow(const std::vector<std::int32_t>& threads);
-  // Times are steady_ns()'s.
-  std::vector<StallDetector::Stall> poll();
-  const StallDetector& detector() const { return detector_; }
+  // Returns the steady time up to which the detector now has everything.
+  std::int64_t feed(StallDetector& detector);
 
  private:
   struct Seen {
-    std::int64_t time;
-    std::int32_t thread;
-    StallDetector::Change change;
-    std::uint32_t cpu;
+    HostTime time;
+    CpuId cpu;
+    Pid thread;  // that is woken, or gets the CPU
+    std::optional<Pid> previous;
+    std::int64_t state = 0;
   };
 
   void take(const RawRecord& record, std::uint32_t cpu);
@@ -33,7 +33,6 @@ class StallWatch {
   std::uint32_t next_at_;
   std::uint32_t woken_at_;
   std::vector<Seen> seen_;
-  StallDetector detector_;
 };
 
 }  // namespace tsync

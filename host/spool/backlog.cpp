@@ -51,7 +51,8 @@ void Backlog::replay(const std::function<void(const std::string&)>& write) {
 
   for (const auto& [cpu, vcpu] : vcpus_) {
     // The clock may have stepped in the time that is forgotten.
-    if (vcpu.forgotten_until > 0) write(framing::frame(VcpuEvidence{cpu, {{}, {{0, vcpu.forgotten_until}}}}));
+    if (vcpu.forgotten_until.count > 0)
+      write(framing::frame(VcpuEvidence{cpu, {{}, {{{}, vcpu.forgotten_until}}}}));
     for (const VcpuEvidence& more : vcpu.recent) write(framing::frame(more));
   }
   for (const auto cpu : std::exchange(overwritten_, {}))

@@ -15,6 +15,7 @@ class Backlog {
  public:
   void add(const Metadata& piece);
   void add(const VcpuEvidence& more);
+  void add(const HostFacts&) {}  // each save gathers its own
   void add(const MachineRecord& record) { record_ = record; }
 
   void add_pages(std::uint32_t cpu, std::string_view pages, const PageLayout& layout);
@@ -25,7 +26,7 @@ class Backlog {
  private:
   struct Vcpu {
     std::deque<VcpuEvidence> recent;
-    std::int64_t forgotten_until = 0;  // host time
+    HostStamp forgotten_until;
   };
 
   MachineRecord record_;

@@ -13,6 +13,7 @@
 #include "host/spool/old_recording.h"
 #include "host/spool/reach.h"
 #include "host/sync/tighten.h"
+#include "host/timeline/hosted_vms.h"
 
 namespace tsync {
 namespace {
@@ -30,18 +31,17 @@ void watch_room(const File& file) {
 }
 
 StampSource stamps_of(const SpooledMachine& spool, std::uint32_t cpu) {
-  return
-      [pages = spool.pages(cpu), layout = spool.record.layout, stamps = std::deque<std::int64_t>()]() mutable {
-        for (std::string more; stamps.empty() && !(more = pages()).empty();) {
-          for_each_record(more, layout, [&](const RawRecord& record) { stamps.push_back(record.stamp); });
-        }
-        std::optional<std::int64_t> next;
-        if (!stamps.empty()) {
-          next = stamps.front();
-          stamps.pop_front();
-        }
-        return next;
-      };
+  return [pages = spool.pages(cpu), layout = spool.record.layout, stamps = std::deque<GuestStamp>()]() mutable {
+    for (std::string more; stamps.empty() && !(more = pages()).empty();) {
+      for_each_record(more, layout, [&](const RawRecord& record) { stamps.push_back({record.stamp}); });
+    }
+    std::optional<GuestStamp> next;
+    if (!stamps.empty()) {
+      next = stamps.front();
+      stamps.pop_front();
+    }
+    return next;
+  };
 }
 
 // The pages of one CPU that belong to one epoch. The next epoch begins where the stamps go back, or
@@ -49,7 +49,7 @@ StampSource stamps_of(const SpooledMachine& spool, std::uint32_t cpu) {
 std::function<std::string()> pages_in_epoch(const FinishedMachine& machine, std::uint32_t cpu,
                                             std::size_t wanted) {
   constexpr std::int64_t kJitter = 1 << 20;
-  const auto& epochs = machine.map.vcpus[cpu].epochs;
+  const auto& epochs = machine.map.fit_for(cpu).epochs;
   const std::size_t count = std::min(epochs.size(), GuestMap::kMaxEpochs);
   const auto fits = [&epochs](std::size_t epoch, std::int64_t stamp) {
     return stamp >= epochs[epoch].samples.front().time && stamp <= epochs[epoch].samples.back().time;
@@ -187,10 +187,10 @@ class Finisher {
     if (!spool.record.tighten || guest.map.epoch_count() != 1 || guest.map.method() == "kvm") return;
     std::vector<InputFile> host_file;
     host_file.push_back({folder_.open_file(draft_name("trace.dat"))});
-    const GuestEvents events{spool.record.vcpu_threads, spool.ranges,
+    const GuestEvents events{as_threads(spool.record.vcpu_threads), spool.ranges,
                              [&](std::uint32_t cpu) { return stamps_of(spool, cpu); }};
-    if (auto note = tighten(Recording(std::move(host_file), 0, FormatParsing::kInChild), events, spool.model,
-                            spool.evidence, guest.map)) {
+    const Recording host(std::move(host_file), {.parsing = FormatParsing::kInChild, .find_threads = false});
+    if (auto note = tighten(host.required_host().file(), events, spool.model, spool.evidence, guest.map)) {
       spool.record.annex.notes.push_back(std::move(*note));
     }
   }
@@ -201,9 +201,9 @@ class Finisher {
       for (const Bracket& probe : guest.spool.held_out[cpu]) {
         const auto started =
             std::count_if(epochs.begin(), epochs.end(), [&](auto& e) { return e.host_from <= probe.earliest; });
-        const auto error = shift.error(cpu, probe.guest);
+        const auto error = shift.error(CpuId{cpu}, probe.guest);
         if (!error || started != static_cast<std::ptrdiff_t>(epoch) + 1) continue;
-        const Wide host = shift.to_host(cpu, probe.guest);
+        const HostStamp host = shift.to_host(CpuId{cpu}, probe.guest);
         ++guest.held_out_checked;
         if (host + *error >= probe.earliest && host - *error <= probe.latest) ++guest.held_out_agreeing;
       }
@@ -236,8 +236,8 @@ class Finisher {
         const auto pages = pages_of(cpu);
         for (std::string more; !(more = pages()).empty();) {
           for_each_record(more, header.layout, [&](const RawRecord& record) {
-            if (const auto error = header.time_shift.error(cpu, record.stamp))
-              guest.bounds.add(header.scale.error_to_ns(*error));
+            if (const auto error = header.time_shift.error(CpuId{cpu}, {record.stamp}))
+              guest.bounds.add(header.scale.error_to_ns(error->count));
           });
         }
       }

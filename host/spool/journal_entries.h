@@ -60,7 +60,21 @@ struct VcpuEvidence {
   }
 };
 
-using JournalEntry = std::variant<MachineRecord, VcpuEvidence, Metadata, Pages>;
+// What /proc said. Each adds to the host's annex.
+struct HostFacts {
+  static constexpr std::uint16_t kKind = 102;
+  std::vector<ProcessInfo> processes;
+  std::vector<ThreadSample> samples;
+  std::vector<CpuQuota> quotas;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.processes);
+    field(2, self.samples);
+    field(3, self.quotas);
+  }
+};
+
+using JournalEntry = std::variant<MachineRecord, VcpuEvidence, HostFacts, Metadata, Pages>;
 
 using TaskNameTable = std::map<std::int32_t, std::string>;
 

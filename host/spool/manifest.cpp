@@ -8,7 +8,8 @@ namespace {
 
 Json rows(const std::vector<Bracket>& brackets) {
   Json all = Json::array();
-  for (const Bracket& b : brackets) all.push_back({b.guest, b.earliest, b.latest, name_of(b.source)});
+  for (const Bracket& b : brackets)
+    all.push_back({b.guest.count, b.earliest.count, b.latest.count, name_of(b.source)});
   return all;
 }
 
@@ -34,6 +35,7 @@ Json describe(const FinishedMachine& machine, bool is_save) {
   json["sync"] = {
       {"method", annex.sync_method},
       {"fitted", annex.fitted},
+      {"cpus_agree", record.cpus_agree},
       {"bound_ns", bounds.count() == 0 ? Json() : Json{{"median", bounds.median()}, {"max", bounds.max()}}},
       {"held_out", {{"checked", machine.held_out_checked}, {"agreeing", machine.held_out_agreeing}}},
       {"notes", annex.notes}};
@@ -69,7 +71,7 @@ void write_manifest(const File& file, const std::deque<FinishedMachine>& machine
                    {"brackets", rows(evidence.brackets)},
                    {"held_out", rows(spool.held_out[cpu])},
                    {"steps", Json::array()}};
-      for (const StepWindow& step : evidence.steps) line["steps"].push_back({step.from, step.to});
+      for (const StepWindow& step : evidence.steps) line["steps"].push_back({step.from.count, step.to.count});
       file.write(std::exchange(separator, ",\n    ") + json_text(line, -1));
     }
   }

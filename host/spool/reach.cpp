@@ -18,8 +18,8 @@ double ns_per_tick(const MachineRecord& host) {
 void measure_reach(std::deque<FinishedMachine>& machines) {
   SpooledMachine& host = machines.front().spool;
   if (host.record.trigger_stamp == 0) return;
-  const auto age_of = [&, rate = ns_per_tick(host.record)](std::int64_t stamp) {
-    const double age = static_cast<double>(Wide{host.record.trigger_stamp} - stamp) * rate;
+  const auto age_of = [&, rate = ns_per_tick(host.record)](HostStamp stamp) {
+    const double age = static_cast<double>(Wide{host.record.trigger_stamp} - stamp.count) * rate;
     return static_cast<std::int64_t>(std::clamp(age, 0.0, static_cast<double>(kMaxStamp)));
   };
   for (FinishedMachine& machine : machines) {
@@ -29,7 +29,7 @@ void measure_reach(std::deque<FinishedMachine>& machines) {
     std::int64_t whole = INT64_MAX;
     for (std::uint32_t cpu = 0; cpu < spool.record.cpu_count; ++cpu) {
       if (spool.ranges[cpu].first > spool.ranges[cpu].last) continue;
-      const std::int64_t age = age_of(shift.to_host(cpu, spool.ranges[cpu].first));
+      const std::int64_t age = age_of(shift.to_host(CpuId{cpu}, spool.ranges[cpu].first));
       oldest = std::max(oldest, age);
       if (spool.starts_lost[cpu]) whole = std::min(whole, age);
     }
@@ -37,7 +37,8 @@ void measure_reach(std::deque<FinishedMachine>& machines) {
   }
   const std::uint32_t cpu = host.record.stall_cpu;
   if (host.record.stall_age_ns > 0 && cpu < host.record.cpu_count && host.starts_lost[cpu] &&
-      age_of(host.ranges[cpu].first) < host.record.stall_age_ns && host.record.annex.incomplete.empty()) {
+      age_of({host.ranges[cpu].first.count}) < host.record.stall_age_ns &&
+      host.record.annex.incomplete.empty()) {
     host.record.annex.incomplete = "the start of the stall was overwritten before the trigger fired; raise -b";
   }
 }

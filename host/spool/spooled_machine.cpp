@@ -20,6 +20,7 @@ SpooledMachine::SpooledMachine(File journal) : journal_(std::move(journal)) {
   for (std::uint64_t next = 0, offset = 0; auto entry = read_entry(next); offset = next) {
     if (auto* machine = std::get_if<MachineRecord>(&*entry)) take(std::move(*machine));
     if (auto* more = std::get_if<VcpuEvidence>(&*entry)) take(*more);
+    if (auto* more = std::get_if<HostFacts>(&*entry)) take(*more);
     if (auto* piece = std::get_if<Metadata>(&*entry)) take(std::move(*piece));
     if (auto* more = std::get_if<Pages>(&*entry)) index(*more, offset);
   }
@@ -28,11 +29,14 @@ SpooledMachine::SpooledMachine(File journal) : journal_(std::move(journal)) {
   if (!record.closed) {
     if (record.annex.incomplete.empty()) record.annex.incomplete = "the recording was cut off";
     for (EvidenceLog& log : evidence) {  // nobody watched the clock after its last probe
-      std::int64_t last = 0;
+      HostStamp last;
       for (const Bracket& bracket : log.evidence().brackets) last = std::max(last, bracket.latest);
-      log.add(StepWindow{last + model.granularity + 1, kMaxStamp});
+      log.add(StepWindow{last + HostTickCount{model.granularity + 1}, {kMaxStamp}});
     }
   }
+  record.annex.processes = std::move(facts_.processes);
+  record.annex.samples = std::move(facts_.samples);
+  record.annex.quotas = std::move(facts_.quotas);
   record.annex.notes.insert(record.annex.notes.end(), notes_.begin(), notes_.end());
   for (const auto cpu : offline_cpus_)
     record.annex.notes.push_back(fmt::format("CPU {} was offline for part of the recording", cpu));
@@ -59,7 +63,7 @@ std::optional<JournalEntry> SpooledMachine::read_entry(std::uint64_t& offset) co
 }
 
 void SpooledMachine::take(MachineRecord next) {
-  const auto clock_model = ClockModel::of(next.clock);
+  const auto clock_model = ClockModel::of(clock_named(next.clock));
   // The name becomes part of a path, and `recover` may be given anyone's journal.
   const bool sound = next.cpu_count <= kMaxCpus && next.layout.valid() && clock_model &&
                      next.annex.name.find('/') == std::string::npos;
@@ -82,6 +86,12 @@ void SpooledMachine::take(const VcpuEvidence& more) {
                [](auto& b) { return b.plausible(); });
   if (kept.size() >= kMostHeldOut)
     std::erase_if(kept, [odd = true](const Bracket&) mutable { return odd = !odd; });
+}
+
+void SpooledMachine::take(const HostFacts& more) {
+  facts_.processes.insert(facts_.processes.end(), more.processes.begin(), more.processes.end());
+  facts_.samples.insert(facts_.samples.end(), more.samples.begin(), more.samples.end());
+  facts_.quotas.insert(facts_.quotas.end(), more.quotas.begin(), more.quotas.end());
 }
 
 void SpooledMachine::take(Metadata piece) {
@@ -129,9 +139,7 @@ void SpooledMachine::index(const Pages& more, std::uint64_t offset) {
   pages_[more.cpu].push_back(offset);
   tally.add(more.data, layout);
   GuestRange& range = ranges[more.cpu];
-  for_each_record(more.data, layout, [&](const RawRecord& r) {
-    range = {std::min(range.first, r.stamp), std::max(range.last, r.stamp)};
-  });
+  for_each_record(more.data, layout, [&](const RawRecord& r) { range.add({r.stamp}); });
 }
 
 std::function<std::string()> SpooledMachine::pages(std::uint32_t cpu) const {

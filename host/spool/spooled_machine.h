@@ -34,11 +34,13 @@ class SpooledMachine {
   void take(MachineRecord next);
   void take(const VcpuEvidence& more);
   void take(Metadata piece);
+  void take(const HostFacts& more);
   void index(const Pages& more, std::uint64_t offset);
 
   File journal_;
   std::vector<std::vector<std::uint64_t>> pages_;  // offsets of entries
   TaskNameTable task_names_;
+  HostFacts facts_;
   std::set<std::uint32_t> offline_cpus_;
   std::set<std::string> notes_;
   std::map<std::string, std::string> process_maps_;

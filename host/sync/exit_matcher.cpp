@@ -8,14 +8,14 @@ void ExitMatcher::expect(std::uint32_t first_number, std::uint32_t readings) {
   expected_[first_number].assign(readings + 1, {});
 }
 
-void ExitMatcher::on_cpuid(std::int32_t thread, std::int64_t time, std::uint32_t number) {
+void ExitMatcher::on_cpuid(std::int32_t thread, HostStamp time, std::uint32_t number) {
   const auto burst = expected_.find(probe_number_from(number));
   if (burst == expected_.end() || number - burst->first >= burst->second.size()) return;
   Sighting& sighting = burst->second[number - burst->first];
   sighting = {thread, time, std::min(sighting.count + 1, 2)};
 }
 
-void ExitMatcher::on_edge(std::int32_t thread, std::int64_t time, bool is_entry) {
+void ExitMatcher::on_edge(std::int32_t thread, HostStamp time, bool is_entry) {
   constexpr std::size_t kMostEdges = 1 << 16;
   auto& edges = edges_[thread];
   if (edges.size() == kMostEdges) edges.clear();
@@ -35,11 +35,11 @@ std::optional<ExitMatcher::Match> ExitMatcher::match(std::uint32_t first_number,
 
   auto& edges = edges_[result.thread];
   std::sort(edges.begin(), edges.end(), [](auto& a, auto& b) { return a.time < b.time; });
-  const auto first_after = [&](std::int64_t time) {
+  const auto first_after = [&](HostStamp time) {
     return std::partition_point(edges.begin(), edges.end(), [&](auto& edge) { return edge.time < time; });
   };
   for (std::size_t i = 0; i < readings.size(); ++i) {
-    Bracket bracket{readings[i], exits[i].time, exits[i + 1].time, Source::kExit};
+    Bracket bracket{{readings[i]}, exits[i].time, exits[i + 1].time, Source::kExit};
     // Only one entry and one exit, with the CPUID's own exit and the next entry around them, show
     // that these are the edges of the run and not what is left of several.
     const auto from = first_after(bracket.earliest);

@@ -21,8 +21,8 @@ class ExitMatcher {
 
   // Any guest process can run CPUID, so only numbers that are expected count.
   void expect(std::uint32_t first_number, std::uint32_t readings);
-  void on_cpuid(std::int32_t thread, std::int64_t time, std::uint32_t number);
-  void on_edge(std::int32_t thread, std::int64_t time, bool is_entry);
+  void on_cpuid(std::int32_t thread, HostStamp time, std::uint32_t number);
+  void on_edge(std::int32_t thread, HostStamp time, bool is_entry);
   // Entries and exits halve a bracket, but only if none of them is missing.
   void forget_edges() { edges_.clear(); }
 
@@ -32,11 +32,11 @@ class ExitMatcher {
  private:
   struct Sighting {
     std::int32_t thread = 0;
-    std::int64_t time = 0;
+    HostStamp time;
     int count = 0;
   };
   struct Edge {
-    std::int64_t time;
+    HostStamp time;
     bool is_entry;
   };
 

@@ -15,12 +15,17 @@ std::size_t GuestMap::epoch_count() const {
   return std::min(count, kMaxEpochs);
 }
 
+const ClockFit& GuestMap::fit_for(std::size_t cpu) const {
+  if (!vcpus[cpu].epochs.empty()) return vcpus[cpu];
+  return *std::max_element(vcpus.begin(), vcpus.end(),
+                           [](auto& a, auto& b) { return a.epochs.size() < b.epochs.size(); });
+}
+
 TimeShift GuestMap::time_shift(std::size_t epoch) const {
-  const auto lender = std::find_if(vcpus.begin(), vcpus.end(), [](auto& fit) { return !fit.epochs.empty(); });
-  if (lender == vcpus.end()) return {};
+  if (epoch_count() == 0) return {};
   std::vector<std::vector<SyncSample>> samples;
   for (const ClockFit& own : vcpus) {
-    const ClockFit& fit = own.epochs.empty() ? *lender : own;
+    const ClockFit& fit = fit_for(samples.size());
     samples.push_back(fit.epochs[std::min(epoch, fit.epochs.size() - 1)].samples);
     const bool overfull = epoch + 1 == kMaxEpochs && fit.epochs.size() > kMaxEpochs;
     if ((own.epochs.empty() && !cpus_agree) || overfull) {

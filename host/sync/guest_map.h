@@ -16,7 +16,9 @@ struct GuestMap {
 
   // 0 if no vCPU has any evidence.
   std::size_t epoch_count() const;
-  // A vCPU without evidence borrows another's map, and its bound too only if the CPUs agree.
+  // A vCPU without evidence borrows another's fit, and so its epochs.
+  const ClockFit& fit_for(std::size_t cpu) const;
+  // A borrowed map has a bound only if the CPUs agree.
   TimeShift time_shift(std::size_t epoch) const;
   std::string method() const;  // "exit+ptp"
   std::vector<std::string> notes() const;

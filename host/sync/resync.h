@@ -7,8 +7,9 @@
 
 namespace tsync {
 
-// Finds each guest's clock map from the events alone, and writes a copy of every machine's file, in
-// the recording's order, with that map. Throws, before it writes, if any guest's answer is not certain.
-void resync(const Recording& recording, const std::vector<File>& outputs);
+// Finds each guest's clock map anew, from its events and from the evidence in `manifest`, the recording's
+// tsync.json, if that is open. Writes a copy of each of the recording's files, in its order, with that map.
+// Throws, before it writes, if any guest's answer is not certain.
+void resync(const Recording& recording, const File& manifest, const std::vector<File>& outputs);
 
 }  // namespace tsync

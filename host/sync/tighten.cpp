@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "common/base/units.h"
-#include "host/sync/runs.h"
+#include "host/model/runs.h"
 
 namespace tsync {
 namespace {
@@ -19,16 +19,16 @@ struct Pass {
 
 class VcpuPass {
  public:
-  VcpuPass(std::uint32_t cpu, StampSource stamps, const TimeShift& shift, EvidenceLog& log, Pass& pass)
+  VcpuPass(CpuId cpu, StampSource stamps, const TimeShift& shift, EvidenceLog& log, Pass& pass)
       : cpu_(cpu), stamps_(std::move(stamps)), shift_(shift), log_(log), pass_(pass) {
     load_next();
   }
 
   void add(const Run& run) {
     runs_.push_back(run);
-    for (; next_ && next_->latest <= run.to; load_next()) place(*next_);
-    while (!runs_.empty() && (!next_ || runs_.front().to < next_->earliest || runs_.size() > kMostRuns)) {
-      forgotten_until_ = runs_.front().to;
+    for (; next_ && next_->latest <= run.to.stamp; load_next()) place(*next_);
+    while (!runs_.empty() && (!next_ || runs_.front().to.stamp < next_->earliest || runs_.size() > kMostRuns)) {
+      forgotten_until_ = runs_.front().to.stamp;
       runs_.pop_front();
     }
   }
@@ -39,10 +39,10 @@ class VcpuPass {
     while (const auto stamp = stamps_()) {
       const auto error = shift_.error(cpu_, *stamp);
       if (!error) continue;
-      const std::int64_t host = shift_.to_host(cpu_, *stamp);
-      next_ =
-          Bracket{*stamp, saturate(Wide{host} - *error), saturate(Wide{host} + *error), Source::kContainment};
-      pass_.total_bound += static_cast<double>(*error);
+      const Wide host = shift_.to_host(cpu_, *stamp).count;
+      next_ = Bracket{
+          *stamp, {saturate(host - error->count)}, {saturate(host + error->count)}, Source::kContainment};
+      pass_.total_bound += static_cast<double>(error->count);
       return;
     }
   }
@@ -50,30 +50,31 @@ class VcpuPass {
   void place(const Bracket& bound) {
     if (bound.earliest <= forgotten_until_) return;
     const auto first =
-        std::partition_point(runs_.begin(), runs_.end(), [&](auto& r) { return r.to < bound.earliest; });
-    const auto end = std::partition_point(first, runs_.end(), [&](auto& r) { return r.from <= bound.latest; });
+        std::partition_point(runs_.begin(), runs_.end(), [&](auto& r) { return r.to.stamp < bound.earliest; });
+    const auto end =
+        std::partition_point(first, runs_.end(), [&](auto& r) { return r.from.stamp <= bound.latest; });
     if (first == end) {
       ++pass_.contradicting;
-    } else if (first->from > bound.earliest || end[-1].to < bound.latest) {
+    } else if (first->from.stamp > bound.earliest || end[-1].to.stamp < bound.latest) {
       ++pass_.narrowed;
-      log_.add(Bracket{bound.guest, std::max(first->from, bound.earliest), std::min(end[-1].to, bound.latest),
-                       bound.source});
+      log_.add(Bracket{bound.guest, std::max(first->from.stamp, bound.earliest),
+                       std::min(end[-1].to.stamp, bound.latest), bound.source});
     }
   }
 
-  std::uint32_t cpu_;
+  CpuId cpu_;
   StampSource stamps_;
   const TimeShift& shift_;
   EvidenceLog& log_;
   Pass& pass_;
   std::optional<Bracket> next_;
   std::deque<Run> runs_;
-  std::int64_t forgotten_until_ = INT64_MIN;
+  HostStamp forgotten_until_ = HostStamp::min();
 };
 
 }  // namespace
 
-std::optional<std::string> tighten(const Recording& host, const GuestEvents& guest, const ClockModel& model,
+std::optional<std::string> tighten(const MachineFile& host, const GuestEvents& guest, const ClockModel& model,
                                    std::vector<EvidenceLog> logs, GuestMap& map) {
   GuestMap tighter = map;
   double previous_bound = 0;
@@ -83,9 +84,8 @@ std::optional<std::string> tighten(const Recording& host, const GuestEvents& gue
     Pass pass;
     std::deque<VcpuPass> vcpus;
     for (std::uint32_t cpu = 0; cpu < guest.threads.size(); ++cpu)
-      vcpus.emplace_back(cpu, guest.stamps(cpu), shift, logs[cpu], pass);
-    find_runs(host, guest.threads, HostUnit::kRawStamp,
-              [&](std::size_t cpu, const Run& run) { vcpus[cpu].add(run); });
+      vcpus.emplace_back(CpuId{cpu}, guest.stamps(cpu), shift, logs[cpu], pass);
+    find_runs(host, guest.threads, [&](std::size_t cpu, const Run& run) { vcpus[cpu].add(run); });
     if (pass.contradicting > 0) {
       return fmt::format(
           "{} events lie where their vCPU was not running, whatever the error: they contradict the probes",

@@ -10,10 +10,10 @@
 namespace tsync {
 
 // One vCPU's raw stamps in order; none at the end.
-using StampSource = std::function<std::optional<std::int64_t>()>;
+using StampSource = std::function<std::optional<GuestStamp>()>;
 
 struct GuestEvents {
-  std::vector<std::int32_t> threads;
+  ThreadSet threads;
   std::vector<GuestRange> ranges;
   std::function<StampSource(std::uint32_t cpu)> stamps;
 };
@@ -21,7 +21,7 @@ struct GuestEvents {
 // Narrows a map by containment. An event lies within its bound and within a run of its vCPU, so it
 // lies between the first and the last run that its bound touches.
 // Returns a note if the events contradict the probes; the map then stays as the probes gave it.
-std::optional<std::string> tighten(const Recording& host, const GuestEvents& guest, const ClockModel& model,
+std::optional<std::string> tighten(const MachineFile& host, const GuestEvents& guest, const ClockModel& model,
                                    std::vector<EvidenceLog> logs, GuestMap& map);
 
 }  // namespace tsync

@@ -1,14 +1,28 @@
 #include "host/timeline/census.h"
 
+#include "common/base/grow.h"
 #include "common/base/units.h"
 #include "host/timeline/timeline.h"
+#include "host/timeline/unmarked_loss.h"
 
 namespace tsync {
 
 Census Census::take(const Recording& recording) {
   Census census(recording);
-  Timeline(recording).for_each([&](const Event& event) { census.add(event); });
+  Timeline timeline(recording, {.any_clock = true});
+  timeline.for_each([&](const Event& event) { census.add(event); });
+  for (const Stream* stream : timeline.streams_at_gaps()) {
+    Counts& counts = census.machines_[stream->file->machine().index];
+    ++counts.gaps;
+    ++counts.uncounted_gaps;
+  }
+  census.add_unmarked_losses(recording);
   return census;
+}
+
+void Census::add_unmarked_losses(const Recording& recording) {
+  for (const Machine* machine : recording.machines())
+    machines_[machine->index].unmarked = unmarked_loss(*machine);
 }
 
 void Census::add(const Event& event) {
@@ -20,27 +34,33 @@ void Census::add(const Event& event) {
     return;
   }
   ++counts.events;
-  counts.first = std::min(counts.first, event.ts);
-  counts.last = std::max(counts.last, event.ts);
-  if (event.format->index >= counts.formats.size()) counts.formats.resize(event.format->index + 1);
-  auto& [format, count] = counts.formats[event.format->index];
+  if (event.stream->shares_timeline()) {
+    counts.first = std::min(counts.first, event.ts);
+    counts.last = std::max(counts.last, event.ts);
+  }
+  auto& [format, count] = grown_to(
+      grown_to(counts.formats, event.file().index() - event.machine().files[0]->index()), event.format->index);
   format = event.format;
   ++count;
-  if (!event.machine().has_bounds()) return;
-  if (const auto error = event.error()) counts.bounds.add(*error);
+  if (!event.of_guest()) return;
+  if (const auto error = event.error()) counts.bounds.add(error->count);
 }
 
 std::map<std::string, std::uint64_t> Census::Counts::by_event() const {
   std::map<std::string, std::uint64_t> named;
-  for (const auto& [format, count] : formats) {
-    if (count > 0) named[format->system + ":" + format->name] += count;
+  for (const auto& of_file : formats) {
+    for (const auto& [format, count] : of_file) {
+      if (count > 0) named[format->system + ":" + format->name] += count;
+    }
   }
   return named;
 }
 
 std::string Census::Counts::describe_losses() const {
-  if (gaps == 0) return "0";
-  const std::string where = fmt::format("{} {}", format_count(gaps), gaps == 1 ? "gap" : "gaps");
+  const std::string elsewhere = unmarked > 0 ? format_count(unmarked) + " at unknown places" : "";
+  if (gaps == 0) return unmarked > 0 ? elsewhere : "0";
+  const std::string where = fmt::format("{} {}{}{}", format_count(gaps), gaps == 1 ? "gap" : "gaps",
+                                        unmarked > 0 ? ", and " : "", elsewhere);
   if (uncounted_gaps == gaps) return "some in " + where;
   return fmt::format("{}{} in {}", uncounted_gaps > 0 ? "over " : "", format_count(lost), where);
 }

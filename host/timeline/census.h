@@ -18,10 +18,11 @@ class Census {
     std::uint64_t lost = 0;    // in the gaps that have a count
     std::uint64_t gaps = 0;
     std::uint64_t uncounted_gaps = 0;
-    std::int64_t first = INT64_MAX;
-    std::int64_t last = INT64_MIN;
+    std::uint64_t unmarked = 0;  // lost too, by the CPUs' statistics, and nothing tells where
+    HostTime first = HostTime::max();
+    HostTime last = HostTime::min();
     Histogram bounds;  // of the guest events that have one
-    std::vector<std::pair<const EventFormat*, std::uint64_t>> formats;
+    std::vector<std::vector<std::pair<const EventFormat*, std::uint64_t>>> formats;  // by its files
 
     std::map<std::string, std::uint64_t> by_event() const;
     std::string describe_losses() const;
@@ -31,6 +32,8 @@ class Census {
   static Census take(const Recording& recording);
 
   void add(const Event& event);
+  // Once the events have gone by.
+  void add_unmarked_losses(const Recording& recording);
   const Counts& of(const Machine& machine) const { return machines_[machine.index]; }
 
  private:

@@ -1,51 +1,57 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
-#include <string>
-#include <vector>
-
+#include "host/timeline/inputs.h"
 #include "host/timeline/machine.h"
 
 namespace tsync {
 
-struct InputFile {
-  File file;
-  bool in_folder = false;  // it was not named itself, so it may be no part of the recording
+struct OpenOptions {
+  struct GivenThreads {
+    std::string guest;  // empty for the only one
+    ThreadSet threads;
+  };
+
+  std::uint64_t tick_hertz = 0;  // a rate for files whose times are bare cycles
+  FormatParsing parsing = FormatParsing::kHere;
+  std::vector<GivenThreads> threads;
+  bool find_threads = true;  // that the host's file does not list, which takes a pass over it
 };
 
-// Opens a recording's folder, or trace.dat files, and reads nothing: that can follow without privileges.
-std::vector<InputFile> open_inputs(const std::vector<std::string>& paths);
-
-// A host's file and its guests', paired up. The host comes first.
+// One host and any number of guests. It does not change once it is open.
 class Recording {
  public:
-  // `tick_hertz` gives a rate to files whose times are bare cycles.
-  explicit Recording(std::vector<InputFile> files, std::uint64_t tick_hertz = 0,
-                     FormatParsing parsing = FormatParsing::kHere);
+  explicit Recording(std::vector<InputFile> inputs, const OpenOptions& options = {});
+  Recording(const Recording&) = delete;
 
-  const std::vector<std::unique_ptr<Machine>>& machines() const { return machines_; }
-  Machine* host() const { return machines_.front()->is_host ? machines_.front().get() : nullptr; }
-  std::vector<Machine*> guests() const;
-  bool in_nanoseconds() const { return machines_.front()->in_nanoseconds(); }
+  const Host* host() const { return host_ ? &*host_ : nullptr; }
+  // Throws, with the fix, if its file is missing.
+  const Host& required_host() const;
+  const std::deque<Guest>& guests() const { return guests_; }  // by name
+  // Both have the host's first.
+  const std::vector<const Machine*>& machines() const { return machines_; }
+  const std::vector<std::unique_ptr<MachineFile>>& files() const { return files_; }
 
-  // The wall clock minus the timeline's, if the recording tells.
-  std::optional<std::int64_t> wall_offset_ns() const;
-
+  TimeUnit unit() const { return files_.front()->timebase().unit(); }
   // Throws if the files cannot share a timeline; warns if they may not.
   void require_one_timeline() const;
 
-  // What is known to be missing: the files' own word, and damage that reading has met so far.
+  // Files that were left out, and guests whose files are not there.
+  const std::vector<std::string>& notes() const { return notes_; }
+  // What is known to be missing from these files: their own word, and damage that reading has met so far.
   std::vector<std::string> shortfalls() const;
-  void note_damage(const std::string& what) const;
 
  private:
-  void choose_host();
-  void pair(Machine& guest);
+  void gather_guests(std::vector<std::unique_ptr<MachineFile>> files);
+  void give_threads(const OpenOptions::GivenThreads& given);
+  void note_missing_guests();
 
-  std::vector<std::unique_ptr<Machine>> machines_;
-  mutable std::mutex mutex_;
-  mutable std::vector<std::string> damage_;
+  std::vector<std::unique_ptr<MachineFile>> files_;
+  std::optional<Host> host_;
+  std::deque<Guest> guests_;
+  std::vector<const Machine*> machines_;
+  std::vector<std::string> notes_;
 };
+
+std::vector<std::string> shortfalls_of(const MachineFile& file);
 
 }  // namespace tsync

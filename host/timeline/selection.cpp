@@ -5,29 +5,64 @@
 #include "common/base/grow.h"
 #include "common/base/text.h"
 #include "host/timeline/stacks.h"
+#include "host/timeline/timeline.h"
 
 namespace tsync {
-bool task_matches(const std::vector<std::string>& tasks, std::int32_t pid, const std::string& name) {
-  const std::string number = std::to_string(pid);
+namespace {
+
+// The file's list may lack a task that the events show.
+bool has_task(const Recording& recording, const Selection& selection, const std::string& task) {
+  for (const auto& file : recording.files()) {
+    if (!selection.machines.empty() && !contains(selection.machines, file->machine().name)) continue;
+    for (const auto& [pid, name] : file->task_names()) {
+      if (task_matches({task}, pid, std::string(name))) return true;
+    }
+  }
+  Timeline timeline(recording, {.machines = selection.machines, .any_clock = true});
+  std::set<std::pair<Pid, std::string>> seen;
+  for (Batch batch; timeline.next(batch); seen.clear()) {
+    for (const Event& event : batch.events) {
+      const Field* next = event.format->name == "sched_switch" ? event.format->field("prev_comm") : nullptr;
+      seen.emplace(event.pid(), next != nullptr ? next->text(event.payload()) : event.comm());
+    }
+    if (std::any_of(seen.begin(), seen.end(),
+                    [&](auto& each) { return task_matches({task}, each.first, each.second); }))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool task_matches(const std::vector<std::string>& tasks, Pid pid, const std::string& name) {
+  const std::string number = std::to_string(raw(pid));
   return std::any_of(tasks.begin(), tasks.end(), [&](const std::string& task) {
-    return task == number || task == name || task == fmt::format("{}-{}", name, pid) ||
-           glob_matches(task, name);
+    return task == number || task == name || task == name + "-" + number || glob_matches(task, name);
   });
 }
 
+bool Selection::takes_all_until_its_end() const {
+  return range.first == HostTime::min() && machines.empty() && cpus.empty() && tasks.empty() && events.empty();
+}
+
 bool Selection::selects(const Stream& stream) const {
-  return (machines.empty() || contains(machines, stream.machine->name)) &&
-         (cpus.empty() || contains(cpus, stream.cpu));
+  return (machines.empty() || contains(machines, stream.file->machine().name)) &&
+         (cpus.empty() || contains(cpus, raw(stream.cpu)));
 }
 
 void Selection::validate(const Recording& recording) const {
   std::vector<std::string> names;
   std::vector<std::string> formats;
   std::uint32_t cpu_count = 0;
-  for (const auto& machine : recording.machines()) {
-    names.push_back(machine->name);
-    cpu_count = std::max(cpu_count, machine->header().cpu_count);
-    for (std::string& name : machine->catalog().names()) formats.push_back(std::move(name));
+  for (const auto& file : recording.files()) {
+    if (!contains(names, file->machine().name)) names.push_back(file->machine().name);
+    cpu_count = std::max(cpu_count, file->header().cpu_count);
+    for (std::string& name : file->catalog().names()) formats.push_back(std::move(name));
+  }
+  if (const Host* host = recording.host(); host != nullptr && !machines.empty()) {
+    for (const HostedVm& vm : host->vms) {
+      if (vm.guest == nullptr) names.push_back(vm.name);
+    }
   }
   for (const std::string& name : machines) {
     if (!contains(names, name))
@@ -44,7 +79,14 @@ void Selection::validate(const Recording& recording) const {
                        pattern);
     }
   }
-  if (from > to) fail<UsageError>("--from is after --to");
+  for (const std::string& task : tasks) {
+    if (!has_task(recording, *this, task))
+      fail<UsageError>(
+          "the recording has no task '{}'; give a pid, or a name as 'report' prints it, in at most 15 "
+          "characters",
+          task);
+  }
+  if (range.first > range.last) fail<UsageError>("--from is after --to");
 }
 
 EventFilter::EventFilter(const Selection& selection) : tasks_(selection.tasks) {
@@ -53,7 +95,7 @@ EventFilter::EventFilter(const Selection& selection) : tasks_(selection.tasks) {
 
 bool EventFilter::passes(const Event& event) {
   if (event.is_missed()) return true;
-  Verdicts& verdicts = grown_to(machines_, event.machine().index);
+  Verdicts& verdicts = grown_to(files_, event.file().index());
   const EventFormat& format = *event.format;
   std::optional<bool>& wanted = grown_to(verdicts.formats, format.index);
   if (!wanted) {

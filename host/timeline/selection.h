@@ -6,25 +6,31 @@
 #include "common/base/cpus.h"
 #include "host/timeline/event.h"
 #include "host/timeline/recording.h"
+#include "host/timeline/veil.h"
 
 namespace tsync {
 
 // Which events to read. An empty list selects all.
 struct Selection {
-  std::int64_t from = INT64_MIN;  // inclusive
-  std::int64_t to = INT64_MAX;    // inclusive
+  TimeSpan range = TimeSpan::all();  // both ends inclusive
   std::vector<std::string> machines;
   CpuList cpus;
   std::vector<std::string> tasks;   // a pid, a name or NAME-PID; names take wildcards
   std::vector<std::string> events;  // as EventChoice's patterns
 
-  bool operator==(const Selection&) const = default;
+  bool any_clock = false;  // also the instances that do not share the timeline
+  bool veiled = false;     // the host's events give nothing away of the VMs that are not selected
+
+  bool takes_all_until_its_end() const;
+  Veil veil(const Recording& recording) const {
+    return {recording, veiled ? machines : std::vector<std::string>()};
+  }
   bool selects(const Stream& stream) const;
-  // Throws if a machine or an event is not in the recording, and lists those that are.
+  // Throws if a machine, a task or an event is not in the recording, and lists those that are.
   void validate(const Recording& recording) const;
 };
 
-bool task_matches(const std::vector<std::string>& tasks, std::int32_t pid, const std::string& name);
+bool task_matches(const std::vector<std::string>& tasks, Pid pid, const std::string& name);
 
 // Applies the tasks and events of a selection. Lost events always pass, since they might have been
 // wanted, and a stack goes with its event.
@@ -38,12 +44,12 @@ class EventFilter {
  private:
   struct Verdicts {
     std::vector<std::optional<bool>> formats;
-    std::unordered_map<std::int32_t, bool> pids;
+    std::unordered_map<Pid, bool> pids;
   };
 
   std::vector<std::string> tasks_;
   std::vector<EventChoice> events_;
-  std::vector<Verdicts> machines_;
+  std::vector<Verdicts> files_;
   std::vector<bool> last_passed_;  // by stream
 };
 

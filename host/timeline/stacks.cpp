@@ -22,13 +22,13 @@ void stack_addresses(const Event& event, std::vector<std::uint64_t>& addresses, 
   }
 }
 
-void write_kernel_function(const Machine& machine, std::uint64_t address, TextBuffer& out) {
-  const Symbol* symbol = machine.symbols().find(address);
+void write_kernel_function(const MachineFile& file, std::uint64_t address, TextBuffer& out) {
+  const Symbol* symbol = file.symbols().find(address);
   symbol != nullptr ? out.put(symbol->name) : out.put_address(address);
 }
 
-FrameNames::FrameNames(const Machine& machine) : machine_(machine) {
-  for (const std::string& text : machine.header().process_maps) {
+FrameNames::FrameNames(const MachineFile& file) : file_(file) {
+  for (const std::string& text : file.header().process_maps) {
     const auto lines = split(text, "\n");  // "pid count name", then "start end path", all in hexadecimal
     const auto pid =
         lines.empty() ? std::nullopt : parse_integer<std::int32_t>(lines[0].substr(0, lines[0].find(' ')), 16);
@@ -49,10 +49,10 @@ FrameNames::FrameNames(const Machine& machine) : machine_(machine) {
 }
 
 void FrameNames::write(const Event& stack, std::uint64_t address, TextBuffer& out) const {
-  if (stack.format->kind != EventFormat::Kind::kUserStack) return write_kernel_function(machine_, address, out);
+  if (stack.format->kind != EventFormat::Kind::kUserStack) return write_kernel_function(file_, address, out);
   const Field* tgid = stack.format->field("tgid");
-  const auto process =
-      processes_.find(tgid != nullptr ? static_cast<std::int32_t>(tgid->bits(stack.payload())) : stack.pid());
+  const auto process = processes_.find(tgid != nullptr ? static_cast<std::int32_t>(tgid->bits(stack.payload()))
+                                                       : raw(stack.pid()));
   if (process != processes_.end()) {
     const auto& mappings = process->second;
     const auto after =

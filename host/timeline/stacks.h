@@ -16,10 +16,10 @@ inline bool is_stack(const EventFormat& format) {
 // "caller" field has one. A `long_size` of 0 is the file's.
 void stack_addresses(const Event& event, std::vector<std::uint64_t>& addresses, std::uint32_t long_size = 0);
 
-// Names addresses from one machine's symbols and its processes' mappings. Safe from any thread.
+// Names addresses from one file's symbols and its processes' mappings. Safe from any thread.
 class FrameNames {
  public:
-  explicit FrameNames(const Machine& machine);
+  explicit FrameNames(const MachineFile& file);
 
   // A kernel function's name; a file and an offset into its mapping; or else the address.
   void write(const Event& stack, std::uint64_t address, TextBuffer& out) const;
@@ -31,10 +31,10 @@ class FrameNames {
     std::string_view path;
   };
 
-  const Machine& machine_;
+  const MachineFile& file_;
   std::unordered_map<std::int32_t, std::vector<Mapping>> processes_;
 };
 
-void write_kernel_function(const Machine& machine, std::uint64_t address, TextBuffer& out);
+void write_kernel_function(const MachineFile& file, std::uint64_t address, TextBuffer& out);
 
 }  // namespace tsync

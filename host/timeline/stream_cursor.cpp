@@ -2,15 +2,16 @@
 
 namespace tsync {
 
-StreamCursor::StreamCursor(const Recording& recording, const Stream& stream, Workers& workers,
-                           std::size_t block_bytes, std::int64_t from)
-    : recording_(recording),
-      stream_(stream),
+StreamCursor::StreamCursor(const Stream& stream, Workers& workers, std::size_t block_bytes, HostTime from)
+    : stream_(stream),
       workers_(workers),
       block_bytes_(block_bytes),
-      reader_(stream.machine->file(), *stream.buffer, *stream.extent) {
-  if (from != INT64_MIN)
-    reader_.skip_while([&](std::int64_t stamp) { return stream.machine->time_of(stream.cpu, stamp) < from; });
+      reader_(stream.file->trace(), *stream.buffer, *stream.extent) {
+  if (from == HostTime::min()) {
+    tally_.emplace();
+  } else {
+    reader_.skip_while([&](std::int64_t stamp) { return stream.timebase->time_of(stream.cpu, stamp) < from; });
+  }
   next_ = std::async(std::launch::deferred, [this] { return unpack(); });
   take_next_block();
   while (!done() && head().ts < from) advance();
@@ -42,18 +43,17 @@ std::shared_ptr<const Block> StreamCursor::unpack() {
     for (std::size_t page = 0; page < pages_end; page += stream_.buffer->layout.size) index_page(*block, page);
   }
   entries_expected_ = block->entries.size() + block->entries.size() / 8;
-  const TraceFile& file = stream_.machine->file();
-  if (!reader_.damage().empty() && !file.cut_short()) {
-    recording_.note_damage(
-        fmt::format("{}: CPU {} ends early: {}", file.file().name(), stream_.cpu, reader_.damage()));
-  }
+  const MachineFile& file = *stream_.file;
+  if (!reader_.damage().empty() && !file.trace().cut_short())
+    file.note_damage(fmt::format("part of CPU {}'s trace is lost, as {}", raw(stream_.cpu), reader_.damage()));
+  if (block->entries.empty() && tally_) file.note_tally(*stream_.extent, *tally_);
   return block->entries.empty() ? nullptr : block;
 }
 
 void StreamCursor::index_page(Block& block, std::size_t page_offset) {
   constexpr std::int64_t kMissedLead = 10;
   const PageLayout& layout = stream_.buffer->layout;
-  const Machine& machine = *stream_.machine;
+  const Timebase& timebase = *stream_.timebase;
   const char* base = block.bytes.data();
   PageCursor cursor(base + page_offset, layout);
   if (cursor.lost() != 0)
@@ -61,17 +61,18 @@ void StreamCursor::index_page(Block& block, std::size_t page_offset) {
 
   const std::size_t first = block.entries.size();
   for (RawRecord record; cursor.next(record);) {
-    block.entries.push_back({machine.time_of(stream_.cpu, record.stamp), record.stamp,
+    block.entries.push_back({timebase.time_of(stream_.cpu, record.stamp), record.stamp,
                              static_cast<std::uint32_t>(record.payload.data() - base),
                              static_cast<std::uint32_t>(record.payload.size()), false});
   }
+  if (tally_) tally_->add(cursor.lost(), block.entries.size() - first);
   if (pending_loss_ != 0 && block.entries.size() > first) {
     const Block::Entry next = block.entries[first];
     ByteWriter payload(layout.big_endian);
     payload.put<std::uint32_t>(0)
         .bytes({base + next.offset + 4, 4})
         .put<std::int64_t>(std::exchange(pending_loss_, 0));
-    const std::int64_t ts = next.ts >= kMissedLead ? next.ts - kMissedLead : std::min<std::int64_t>(next.ts, 0);
+    const HostTime ts = std::min(next.ts, HostTime{std::max(next.ts.count, kMissedLead) - kMissedLead});
     block.entries.insert(block.entries.begin() + static_cast<std::ptrdiff_t>(first),
                          {ts, next.stamp, static_cast<std::uint32_t>(block.bytes.size()),
                           static_cast<std::uint32_t>(payload.str().size()), true});
@@ -79,16 +80,24 @@ void StreamCursor::index_page(Block& block, std::size_t page_offset) {
   }
   if (cursor.damaged()) {
     pending_loss_ = kUncountedLoss;
-    recording_.note_damage(fmt::format("{}: CPU {} has a damaged page, shown as missed_events",
-                                       machine.file().file().name(), stream_.cpu));
+    stream_.file->note_damage(
+        fmt::format("CPU {} has a damaged page, shown as missed_events", raw(stream_.cpu)));
   }
 }
 
-std::vector<Stream> streams_of(const Machine& machine) {
+std::vector<Stream> streams_of(const MachineFile& file, bool any_clock) {
   std::vector<Stream> streams;
-  for (const TraceBuffer& buffer : machine.file().buffers()) {
+  for (const TraceBuffer& buffer : file.trace().buffers()) {
     for (const CpuExtent& extent : buffer.cpus) {
-      streams.push_back({&machine, &buffer, &extent, extent.cpu, 0, buffer.layout.big_endian});
+      const Stream stream{&file,
+                          &buffer,
+                          &extent,
+                          &file.timebase_of(buffer),
+                          CpuId{extent.cpu},
+                          0,
+                          buffer.layout.big_endian,
+                          file.machine().as_guest() != nullptr};
+      if (any_clock || stream.shares_timeline()) streams.push_back(stream);
     }
   }
   return streams;

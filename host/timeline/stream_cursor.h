@@ -6,14 +6,13 @@
 #include "common/base/workers.h"
 #include "common/tracedat/page_reader.h"
 #include "host/timeline/event.h"
-#include "host/timeline/recording.h"
 
 namespace tsync {
 
 // The pages of some chunks, and where their records are.
 struct Block {
   struct Entry {
-    std::int64_t ts;
+    HostTime ts;
     std::int64_t stamp;
     std::uint32_t offset;
     std::uint32_t size : 31;
@@ -28,13 +27,15 @@ struct Block {
 class StreamCursor {
  public:
   // Starts at the first entry at or after `from`. `block_bytes` is how much to unpack at a time.
-  StreamCursor(const Recording& recording, const Stream& stream, Workers& workers, std::size_t block_bytes,
-               std::int64_t from);
+  StreamCursor(const Stream& stream, Workers& workers, std::size_t block_bytes,
+               HostTime from = HostTime::min());
   StreamCursor(const StreamCursor&) = delete;
   ~StreamCursor();
 
   const Stream& stream() const { return stream_; }
   bool done() const { return at_ == end_; }
+  // Events were lost just before the head or, once it is done, after its last entry.
+  bool at_gap() const { return done() ? pending_loss_ != 0 : head().missed; }
   const Block::Entry& head() const { return *at_; }
   const std::shared_ptr<const Block>& block() const { return block_; }
   bool at_last_of_block() const { return at_ + 1 == end_; }
@@ -51,17 +52,19 @@ class StreamCursor {
   const Block::Entry* at_ = nullptr;
   const Block::Entry* end_ = nullptr;
   std::shared_ptr<const Block> block_;
-  const Recording& recording_;
+
   Stream stream_;
   Workers& workers_;
   std::size_t block_bytes_;
   PageReader reader_;
   std::int64_t pending_loss_ = 0;
+  std::optional<PageTally> tally_;  // only if it reads from the start
   std::size_t entries_expected_ = 0;
   std::future<std::shared_ptr<const Block>> next_;
 };
 
-std::vector<Stream> streams_of(const Machine& machine);
+// Those that share the recording's timeline, unless `any_clock`.
+std::vector<Stream> streams_of(const MachineFile& file, bool any_clock = false);
 
 // So that memory stays bounded however many CPUs there are.
 std::size_t block_bytes_for(std::size_t streams);

@@ -10,13 +10,23 @@ namespace {
 constexpr std::size_t kBatchEvents = 4096;
 constexpr std::size_t kBatchBlocks = 16;  // a batch of rare events must not keep the whole file
 
-std::int64_t last_time_of(const Stream& stream) {
-  std::int64_t last = INT64_MIN;
-  PageReader reader(stream.machine->file(), *stream.buffer, *stream.extent);
+std::vector<Stream> selected_streams(const Recording& recording, const Selection& selection) {
+  std::vector<Stream> streams;
+  for (const auto& file : recording.files()) {
+    for (const Stream& stream : streams_of(*file, selection.any_clock)) {
+      if (selection.selects(stream)) streams.push_back(stream);
+    }
+  }
+  return streams;
+}
+
+HostTime last_time_of(const Stream& stream) {
+  HostTime last = HostTime::min();
+  PageReader reader(stream.file->trace(), *stream.buffer, *stream.extent);
   reader.skip_while([](std::int64_t) { return true; });
   for (std::string pages; reader.append_to(pages); pages.clear()) {
     for_each_record(pages, stream.buffer->layout, [&](const RawRecord& record) {
-      last = std::max(last, stream.machine->time_of(stream.cpu, record.stamp));
+      last = std::max(last, stream.timebase->time_of(stream.cpu, record.stamp));
     });
   }
   return last;
@@ -25,17 +35,16 @@ std::int64_t last_time_of(const Stream& stream) {
 }  // namespace
 
 Timeline::Timeline(const Recording& recording, const Selection& selection)
-    : workers_(Workers::useful_count()), to_(selection.to), filter_(selection) {
-  std::vector<Stream> streams;
-  for (const auto& machine : recording.machines()) {
-    for (const Stream& stream : streams_of(*machine)) {
-      if (selection.selects(stream)) streams.push_back(stream);
-    }
-  }
+    : Timeline(selected_streams(recording, selection), selection) {
+  veil_ = selection.veil(recording);
+}
+
+Timeline::Timeline(std::vector<Stream> streams, const Selection& selection)
+    : workers_(Workers::useful_count()), to_(selection.range.last), filter_(selection) {
   for (Stream& stream : streams) {
     stream.index = static_cast<std::uint32_t>(cursors_.size());
     StreamCursor& cursor =
-        cursors_.emplace_back(recording, stream, workers_, block_bytes_for(streams.size()), selection.from);
+        cursors_.emplace_back(stream, workers_, block_bytes_for(streams.size()), selection.range.first);
     if (!cursor.done() && cursor.head().ts <= to_) heap_.push_back({cursor.head().ts, stream.index, &cursor});
   }
   std::sort(heap_.begin(), heap_.end(), [](auto& a, auto& b) { return a.before(b); });  // and so a heap
@@ -57,12 +66,13 @@ bool Timeline::next(Batch& batch) {
   batch.events.clear();
   batch.events.reserve(kBatchEvents);
   batch.blocks.clear();
+  batch.masked.clear();
   const bool filtering = filter_.needed();
   while (!heap_.empty() && batch.events.size() < kBatchEvents) {
     StreamCursor& cursor = *heap_[0].cursor;
     const Block::Entry& entry = cursor.head();
     const Stream& stream = cursor.stream();
-    Catalog& catalog = stream.machine->catalog();
+    Catalog& catalog = stream.file->catalog();
     const char* data = cursor.block()->bytes.data() + entry.offset;
     const EventFormat& format =
         entry.missed ? catalog.missed() : catalog.by_id(load<std::uint16_t>(data, stream.big_endian));
@@ -71,7 +81,7 @@ bool Timeline::next(Batch& batch) {
     const bool block_ends = cursor.at_last_of_block();
     if (block_ends) batch.blocks.push_back(cursor.block());
     cursor.advance();
-    event.gap_follows = !cursor.done() && cursor.head().missed;
+    event.gap_follows = cursor.at_gap();
     if (filtering && !filter_.passes(event)) batch.events.pop_back();
 
     if (cursor.done() || cursor.head().ts > to_) {
@@ -86,60 +96,47 @@ bool Timeline::next(Batch& batch) {
     if (block_ends && batch.blocks.size() >= kBatchBlocks) break;
   }
   for (const Head& head : heap_) batch.blocks.push_back(head.cursor->block());
+  if (veil_.hides_any()) {
+    for (Event& event : batch.events) veil_.mask(event, batch.masked);
+  }
   return !batch.events.empty();
 }
 
-std::vector<const Stream*> Timeline::streams_that_start_lost() const {
+std::vector<const Stream*> Timeline::streams_at_gaps() const {
   std::vector<const Stream*> streams;
-  for (const Head& head : heap_) {
-    if (head.cursor->head().missed) streams.push_back(&head.cursor->stream());
+  for (const StreamCursor& cursor : cursors_) {
+    if (cursor.at_gap()) streams.push_back(&cursor.stream());
   }
   return streams;
 }
 
-std::optional<std::int64_t> Timeline::first_time() const {
+std::optional<HostTime> Timeline::first_time() const {
   return heap_.empty() ? std::nullopt : std::optional(heap_[0].ts);
 }
 
-TimeSpan span_of(const Recording& recording, const Machine& machine) {
-  TimeSpan span{.first = Timeline(recording, {.machines = {machine.name}}).first_time().value_or(0)};
+TimeSpan span_of(const MachineFile& file) {
+  TimeSpan span{.first = Timeline(streams_of(file)).first_time().value_or(HostTime{})};
   span.last = span.first;
-  for (const Stream& stream : streams_of(machine)) span.last = std::max(span.last, last_time_of(stream));
+  for (const Stream& stream : streams_of(file)) span.last = std::max(span.last, last_time_of(stream));
   return span;
 }
 
-std::int64_t whole_until(const Recording& recording, const Machine& machine) {
-  const TimeSpan span = span_of(recording, machine);
-  const bool cut_off = machine.header().annex && !machine.header().annex->incomplete.empty();
-  if (!cut_off && !machine.file().cut_short()) return span.last;
-  std::int64_t whole = span.last;
-  for (const Stream& stream : streams_of(machine)) whole = std::min(whole, last_time_of(stream));
+TimeSpan whole_span_of(const MachineFile& file) {
+  const TimeSpan span = span_of(file);
+  if (file.annex().incomplete.empty() && !file.trace().cut_short()) return span;
+  HostTime whole = span.last;
+  for (const Stream& stream : streams_of(file)) whole = std::min(whole, last_time_of(stream));
   // The recorder empties every CPU's buffer more often than this, so an older end is just an idle CPU.
-  if (!machine.file().cut_short() && machine.in_nanoseconds())
-    whole = std::max(whole, saturate(Wide{span.last} - kNsPerSecond / 2));
-  return std::max(whole, span.first);
+  const auto flushed = file.timebase().unit().of(std::chrono::milliseconds(500));
+  if (!file.trace().cut_short() && flushed) whole = std::max(whole, span.last - *flushed);
+  return {span.first, std::max(whole, span.first)};
 }
 
 TimeSpan span_of(const Recording& recording) {
-  TimeSpan span{.first = Timeline(recording).first_time().value_or(0)};
+  TimeSpan span{.first = Timeline(recording).first_time().value_or(HostTime{})};
   span.last = span.first;
-  for (const auto& machine : recording.machines())
-    span.last = std::max(span.last, span_of(recording, *machine).last);
+  for (const auto& file : recording.files()) span.last = std::max(span.last, span_of(*file).last);
   return span;
-}
-
-bool was_recorded(const Recording& recording, const Machine& machine, std::string_view event) {
-  const EventFormat* format = machine.catalog().by_name(event);
-  if (format == nullptr || machine.header().annex) return format != nullptr;
-  // A recording repeats itself, so that an event missing from so many is taken for absent.
-  constexpr std::size_t kMostBatches = 256;
-  Timeline timeline(recording, {.machines = {machine.name}});
-  Batch batch;
-  for (std::size_t read = 0; read < kMostBatches && timeline.next(batch); ++read) {
-    if (std::any_of(batch.events.begin(), batch.events.end(), [&](auto& e) { return e.format == format; }))
-      return true;
-  }
-  return false;
 }
 
 }  // namespace tsync

@@ -13,6 +13,7 @@ namespace tsync {
 struct Batch {
   std::vector<Event> events;
   std::vector<std::shared_ptr<const Block>> blocks;
+  std::deque<std::string> masked;
 };
 
 // A streaming merge of every CPU of every machine, by host time. Ties go to the earlier machine and
@@ -20,6 +21,7 @@ struct Batch {
 class Timeline {
  public:
   explicit Timeline(const Recording& recording, const Selection& selection = {});
+  explicit Timeline(std::vector<Stream> streams, const Selection& selection = {});
 
   // False at the end.
   bool next(Batch& batch);
@@ -32,15 +34,14 @@ class Timeline {
   }
 
   Workers& workers() { return workers_; }
-  std::size_t stream_count() const { return cursors_.size(); }
-  // Before any reading: the streams whose first entry is missed_events.
-  std::vector<const Stream*> streams_that_start_lost() const;
+  // Before any reading, the streams whose start is lost; after all of it, those whose end is.
+  std::vector<const Stream*> streams_at_gaps() const;
   // Before any reading: the time of the first entry.
-  std::optional<std::int64_t> first_time() const;
+  std::optional<HostTime> first_time() const;
 
  private:
   struct Head {
-    std::int64_t ts;
+    HostTime ts;
     std::uint32_t index;
     StreamCursor* cursor;
 
@@ -52,21 +53,15 @@ class Timeline {
   Workers workers_;
   std::deque<StreamCursor> cursors_;
   std::vector<Head> heap_;
-  std::int64_t to_;
+  HostTime to_;
+  Veil veil_;
   EventFilter filter_;
 };
 
 // The times of the recording's first and last events, found without reading what lies between.
-struct TimeSpan {
-  std::int64_t first = 0;
-  std::int64_t last = 0;
-};
 TimeSpan span_of(const Recording& recording);
-TimeSpan span_of(const Recording& recording, const Machine& machine);
-// The time of the machine's last event or, if its trace was cut off, up to which no CPU is missing any.
-std::int64_t whole_until(const Recording& recording, const Machine& machine);
-
-// Our files hold the formats of the chosen events alone. trace-cmd's hold all, so there it looks for one.
-bool was_recorded(const Recording& recording, const Machine& machine, std::string_view event);
+TimeSpan span_of(const MachineFile& file);
+// The file's span or, if its trace was cut off, the part in which no CPU is missing any event.
+TimeSpan whole_span_of(const MachineFile& file);
 
 }  // namespace tsync

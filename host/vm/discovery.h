@@ -25,6 +25,8 @@ class VmDirectory {
   std::vector<Vm> list() const;
 
   std::vector<std::int32_t> threads_of(std::int32_t pid) const;
+  std::vector<std::int32_t> threads_by_name(std::int32_t pid) const;  // by guest CPU; 0 where none is so named
+  const std::string& root() const { return root_; }
   std::int32_t process_of(std::int32_t thread) const;  // 0 if it is gone
 
   // Each guest CPU's folder in KVM's debugfs, or "" for one that cannot be told. None without debugfs.
@@ -33,7 +35,6 @@ class VmDirectory {
  private:
   void add_libvirt_status(std::vector<Vm>& vms) const;
   void add_helpers(std::vector<Vm>& vms, const std::vector<std::int32_t>& kernel_threads) const;
-  std::vector<std::int32_t> threads_by_name(std::int32_t pid) const;
   std::vector<std::string> vcpu_folders(std::int32_t pid) const;
 
   std::string root_;

@@ -82,14 +82,14 @@ void Controller::send_probe(std::uint32_t cpu, std::uint32_t exits, std::uint32_
 }
 
 void Controller::accept_reply(const wire::ProbeReply& reply) {
-  const std::int64_t received = effects_.read_trace_clock();
+  const HostStamp received = effects_.read_trace_clock();
   const auto found = pending_.find(reply.cpu);
   if (found == pending_.end() || found->second.probe.number != reply.number)
     fail("it answered a probe that was not sent");
   const PendingProbe pending = found->second;
   if (reply.exit_stamps.size() > pending.probe.exits) fail("it sent more readings than were asked for");
   pending_.erase(found);
-  effects_.probed(reply, {reply.stamp, pending.sent, received, Source::kPtp});
+  effects_.probed(reply, {{reply.stamp}, pending.sent, received, Source::kPtp});
   if (!pending.awaited) return;
   if (reply.ran && pending.pings_left > 0) {
     send_probe(reply.cpu, 0, pending.pings_left);

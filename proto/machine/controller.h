@@ -41,7 +41,7 @@ class Controller {
     virtual void send(const wire::Message& message) = 0;
     // Sends the proof.
     virtual void answer(const wire::Challenge& challenge) = 0;
-    virtual std::int64_t read_trace_clock() = 0;
+    virtual HostStamp read_trace_clock() = 0;
     virtual std::uint32_t pick_probe_number() = 0;
     virtual void expect_exits(const wire::Probe& probe) = 0;
     virtual void probed(const wire::ProbeReply& reply, const Bracket& round_trip) = 0;
@@ -88,7 +88,7 @@ class Controller {
  private:
   struct PendingProbe {
     wire::Probe probe;
-    std::int64_t sent = 0;
+    HostStamp sent;
     std::uint32_t pings_left = 0;
     bool awaited = true;  // by the current round
   };

@@ -6,39 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from tests.support import tracedat, vcpu_story
+from tests.support.protobuf import message
 
 DIVIDER = b"@@guest@@"
-
-
-def varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(**fields: int | bytes | list[bytes]) -> bytes:
-    """Protobuf, from fields named f1, f2 and so on."""
-    out = b""
-    for name, value in fields.items():
-        tag = int(name[1:]) << 3
-        for item in [value] if isinstance(value, (int, bytes)) else value:
-            out += (
-                varint(tag) + varint(item)
-                if isinstance(item, int)
-                else varint(tag | 2) + varint(len(item)) + item
-            )
-    return out
 
 
 def frame(kind: int, payload: bytes = b"") -> bytes:
     return struct.pack("<IH", len(payload), kind) + payload
 
 
-def trace_files(scratch: Path, **form: Any) -> bytes:
+def trace_files(scratch: Path, shuffle: int = 0, **form: Any) -> bytes:
     story = vcpu_story.Story(1, steps=6, host=tracedat.Trace(page_size=1024, **form))
     guest = tracedat.Trace(page_size=1024, cpus=1, **form)
     for number, event in enumerate(tracedat.EVENTS):
         guest.add(0, story.now - 5000 + number, 1, event)
     guest.lose(0, story.now - 4990, 3)
     story.host.adopt(guest, "vm1", [vcpu_story.VCPU], 5)
+    story.host.shuffle = guest.shuffle = shuffle
     return DIVIDER.join(trace.write(scratch).read_bytes() for trace in (story.host, guest))
 
 
@@ -73,11 +57,12 @@ def seeds(scratch: Path) -> dict[str, list[bytes]]:
 
     forms: list[dict[str, Any]] = [{}, {"version": 6, "long_size": 4, "big_endian": True}]
     forms += [{"compression": "zlib"}, {"compression": "zstd"}]
-    pairs = [trace_files(scratch, **form) for form in forms]
+    pairs = [trace_files(scratch, shuffle) for shuffle in range(1, 25)]
+    pairs += [trace_files(scratch, **form) for form in forms]
     return {
         "wire": [hello + names + session, configure],
         "tracedat": [part for pair in pairs for part in pair.split(DIVIDER)],
-        "reader": pairs[:2],
+        "reader": pairs[:-2],
         "pages": [page],
         "journal": [journal(0) + DIVIDER + journal(1)],
         "config": [

@@ -13,6 +13,7 @@
 #include "host/spool/finish.h"
 #include "host/spool/journal.h"
 #include "host/sync/check.h"
+#include "host/timeline/census.h"
 #include "proto/machine/controller.h"
 #include "proto/wire/handshake.h"
 #include "tests/support/fake_guest.h"
@@ -22,7 +23,7 @@ namespace {
 
 struct IdleHost : Controller::Effects {
   void send(const wire::Message&) override {}
-  std::int64_t read_trace_clock() override { return 1; }
+  HostStamp read_trace_clock() override { return {1}; }
   std::uint32_t pick_probe_number() override { return 128; }
   void expect_exits(const wire::Probe&) override {}
   void probed(const wire::ProbeReply&, const Bracket&) override {}
@@ -74,8 +75,9 @@ void trace_file(std::string_view bytes) {
       reader.skip_while([](std::int64_t stamp) { return stamp % 2 == 0; });
       for (std::string pages; reader.append_to(pages); pages.clear()) {
         for_each_record(pages, buffer.layout, [&](const RawRecord& record) {
-          header.scale.to_ns(header.time_shift.to_host(extent.cpu, record.stamp));
-          header.time_shift.error(extent.cpu, record.stamp);
+          const Timebase timebase{.shift = &header.time_shift, .scale = header.scale};
+          timebase.time_of(CpuId{extent.cpu}, record.stamp);
+          timebase.error_of(CpuId{extent.cpu}, record.stamp);
         });
       }
     }
@@ -88,11 +90,13 @@ void reader(std::string_view bytes) {
   std::vector<InputFile> files;
   for (const std::string_view part : parts_of(bytes)) files.push_back({file_of(part)});
   const Recording recording(std::move(files));
+  Census::take(recording);
   recording.require_one_timeline();
   const File sink = File::open("/dev/null", O_WRONLY);
   write_report(recording, {}, {true, true}, {sink});
   const std::array writers = {write_jsonl, write_perfetto, write_html, write_folded};
-  writers[bytes.size() % writers.size()](recording, {}, {sink});
+  writers[bytes.size() % writers.size()](recording, {.machines = {bytes.size() / 4 % 2, "vm1"}, .veiled = true},
+                                         {sink});
 }
 
 void pages(std::string_view bytes) {

@@ -7,6 +7,7 @@
 #include "host/spool/finish.h"
 #include "host/spool/journal.h"
 #include "host/timeline/census.h"
+#include "host/timeline/timeline.h"
 #include "proto/machine/controller.h"
 #include "tests/support/fake_guest.h"
 
@@ -16,7 +17,9 @@ namespace {
 class CutSession {
  public:
   CutSession(const Folder& folder, std::size_t messages, const std::vector<Metadata>& lies = {})
-      : left_(messages), host_journal_(folder, 0), journal_(folder, 1) {
+      : left_(messages) {
+    host_journal_.open([&] { return folder.create_file(journal_name(0)); }, JournalWriter::Use::kOnce);
+    journal_.open([&] { return folder.create_file(journal_name(1)); }, JournalWriter::Use::kOnce);
     for (const Metadata& piece : FakeGuest::metadata()) host_journal_.append(piece);
     host_journal_.append(record("host", false));
     host_journal_.append_pages(0, FakeGuest::page(0, now_).data, {});
@@ -39,15 +42,18 @@ class CutSession {
     last.annex.incomplete = controller.failure();
     journal_.append(last);
     host_journal_.append(record("host", true));
+    disk_.run([] {}).wait();
   }
 
  private:
   struct Host : Controller::Effects {
     explicit Host(CutSession& owner) : session(owner) {}
     void send(const wire::Message& message) override {
-      session.pending_.emplace_back([this, message] { session.responder_.on_message(message, session.now_); });
+      session.pending_.emplace_back([this, message] { session.responder_.on_message(message); });
     }
-    std::int64_t read_trace_clock() override { return session.now_; }
+    void answer(const wire::Challenge&) override { send(wire::Proof{}); }
+    void keep(const Anchor&) override {}
+    HostStamp read_trace_clock() override { return {session.now_}; }
     std::uint32_t pick_probe_number() override { return 128; }
     void expect_exits(const wire::Probe&) override {}
     void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
@@ -76,7 +82,11 @@ class CutSession {
       finish(wire::ProbeReply{probe.cpu, probe.number, true, session.now_});
     }
     Anchor start_tracing() override { return {}; }
-    void begin_flush() override {}
+    wire::Challenge challenge() override { return {}; }
+    std::optional<wire::Refusal> admit(const wire::Proof&) override { return {}; }
+    Anchor read_clocks() override { return {}; }
+    void begin_release() override {}
+    void begin_hold() override {}
     void begin_stop() override {
       for (const std::uint32_t cpu : {0, 1}) send(FakeGuest::page(cpu, session.now_));
       finish(wire::Stopped{});
@@ -120,8 +130,9 @@ class CutSession {
   std::int64_t now_ = 1000 * kNsPerSecond;
   int rounds_ = 0;
   std::deque<std::function<void()>> pending_;
-  JournalWriter host_journal_;
-  JournalWriter journal_;
+  Workers disk_{1};
+  JournalWriter host_journal_{disk_, SIZE_MAX};
+  JournalWriter journal_{disk_, SIZE_MAX};
   Host host_{*this};
   Guest guest_{*this};
   Responder responder_{guest_, now_};
@@ -150,7 +161,7 @@ TEST_F(Connection, NoTextOfAGuestsKeepsTheRecordingFromOpening) {
       const CutSession session(folder, SIZE_MAX, {{static_cast<Metadata::Type>(type), text, text}});
       finish_recording(folder);
       const Recording recording(open_inputs({path}));
-      EXPECT_EQ(Census::take(recording).of(*recording.guests().at(0)).events, session.events_received) << +type;
+      EXPECT_EQ(Census::take(recording).of(recording.guests().at(0)).events, session.events_received) << +type;
     }
   }
 }
@@ -163,16 +174,66 @@ TEST_F(Connection, CutAtAnyMessageItLeavesAReadableRecording) {
     const CutSession session(folder, messages);
     cut = session.was_cut;
     EXPECT_TRUE(session.agent_released);
-    EXPECT_EQ(finish_recording(folder), session.controller.failure().empty());
+    EXPECT_EQ(finish_recording(folder).complete, session.controller.failure().empty());
 
     const Recording recording(open_inputs({path}));
     const Census census = Census::take(recording);
     EXPECT_EQ(census.of(*recording.host()).events, FakeGuest::kEventsPerPage);
-    EXPECT_EQ(census.of(*recording.guests().at(0)).events, session.events_received);
-    EXPECT_TRUE(!session.began || recording.guests()[0]->has_sync());
+    EXPECT_EQ(census.of(recording.guests().at(0)).events, session.events_received);
+    EXPECT_TRUE(!session.began || recording.guests()[0].files[0]->has_sync());
     EXPECT_TRUE(cut || session.events_received == 6 * FakeGuest::kEventsPerPage);
   }
   EXPECT_GT(messages, 40);
+}
+
+// The clock is 500 s behind the host's, and then 502 s. Only vCPU 0 is probed.
+TEST_F(Connection, AfterAStepBackEveryVcpuGoesOnInASecondFile) {
+  const Folder folder = Folder::open(path);
+  std::vector<HostTime> truth;
+  for (const bool is_guest : {false, true}) {
+    const File journal = folder.create_file(journal_name(is_guest ? 1 : 0));
+    journal.write(
+        framing::frame(MachineRecord{.annex = {.is_guest = is_guest, .name = is_guest ? "vm1" : "host"},
+                                     .clock = "mono_raw",
+                                     .cpu_count = 2,
+                                     .closed = true}));
+    for (const Metadata& piece : FakeGuest::metadata()) journal.write(framing::frame(piece));
+    if (!is_guest) continue;
+    journal.write(framing::frame(VcpuEvidence{0, {{}, {{{1004'500 * kNsPerMs}, {1004'500 * kNsPerMs}}}}}));
+    for (std::int64_t second = 1000; second < 1010; ++second) {
+      const std::int64_t host = second * kNsPerSecond;
+      const std::int64_t guest = host - (second < 1005 ? 500 : 502) * kNsPerSecond;
+      journal.write(framing::frame(VcpuEvidence{0, {{{{guest}, {host - 100}, {host + 100}, Source::kExit}}}}));
+      for (const std::uint32_t cpu : {0, 1}) journal.write(framing::frame(FakeGuest::page(cpu, guest)));
+      truth.insert(truth.end(), 2 * FakeGuest::kEventsPerPage, {host});
+    }
+  }
+  finish_recording(folder);
+  const Recording recording(open_inputs({path}));
+  ASSERT_EQ(recording.guests().size(), 1);
+  EXPECT_EQ(base_name(recording.guests()[0].files.at(1)->path()), "trace-vm1+1.dat");
+  std::size_t count = 0;
+  Timeline(recording).for_each(
+      [&](const Event& event) { EXPECT_LT(std::abs((event.ts - truth.at(count++)).count), kNsPerUs); });
+  EXPECT_EQ(count, truth.size());
+}
+
+TEST_F(Connection, ASlowDiskHoldsUpNoCaller) {
+  Workers disk(1);
+  std::promise<void> disk_returns;
+  JournalWriter journal(disk, 8192);
+  journal.open(
+      [&] {
+        disk_returns.get_future().wait();
+        return Folder::open(path).create_file("journal");
+      },
+      JournalWriter::Use::kOnce);
+  for (int i = 0; i < 3; ++i) journal.append_pages(0, FakeGuest::page(0, 1).data, {});
+  EXPECT_TRUE(journal.full());
+  disk_returns.set_value();
+  disk.run([] {}).wait();
+  EXPECT_FALSE(journal.full());
+  EXPECT_EQ(std::filesystem::file_size(path + "/journal"), journal.bytes());
 }
 
 }  // namespace

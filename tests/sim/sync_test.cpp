@@ -31,8 +31,8 @@ Verdict expect_sound(const Scenario& scenario, std::int64_t widest_median) {
 Scenario any_hardware(std::uint64_t seed) {
   std::mt19937_64 random(seed);
   const auto one_of = [&](auto... values) { return std::array{values...}[random() % sizeof...(values)]; };
-  Scenario scenario{.seed = seed, .clock = one_of("x86-tsc", "mono_raw")};
-  const bool tsc = scenario.clock[0] == 'x';
+  Scenario scenario{.seed = seed, .clock = one_of(Clock::kTsc, Clock::kMonoRaw)};
+  const bool tsc = scenario.clock == Clock::kTsc;
   scenario.ratio =
       (tsc ? one_of(1.0, 0.5, 1.1) : 1) * (1 + std::uniform_real_distribution(-500e-6, 500e-6)(random));
   scenario.fraction_bits = one_of(32U, 48U);
@@ -61,7 +61,7 @@ TEST(Simulation, TruthStaysInsideThroughStepsAndStarvation) {
     scenario.length = 20 * kNsPerSecond;
     scenario.exits = random() % 3 != 0;
     scenario.starved = random() % 2 == 0 ? 0 : 0.02;
-    const bool tsc = scenario.clock[0] == 'x';
+    const bool tsc = scenario.clock == Clock::kTsc;
     for (const std::int64_t near : {6, 14}) {
       // From far below a probe's bracket to seconds.
       const auto size =
@@ -89,7 +89,7 @@ TEST(Simulation, VsockProbesAloneHoldOnALopsidedLink) {
 
 TEST(Simulation, SteeredClocksGetRoomToWander) {
   for (std::uint64_t seed = 0; seed < 20; ++seed)
-    expect_sound({.seed = seed, .clock = "mono", .wander = 500e-6}, 600 * kNsPerUs);
+    expect_sound({.seed = seed, .clock = Clock::kMono, .wander = 500e-6}, 600 * kNsPerUs);
 }
 
 TEST(Simulation, KvmOffsetIsExactAndScaledOnesNearlySo) {
@@ -109,7 +109,7 @@ TEST(Simulation, ManyVcpusWithClocksOfTheirOwn) {
 
 TEST(Simulation, PauseIsNotSmeared) {
   const Step pause{5 * kNsPerSecond, -3 * kNsPerSecond, Step::Kind::kSeen, true};
-  const Verdict verdict = expect_sound({.clock = "local", .steps = {pause}}, 999);
+  const Verdict verdict = expect_sound({.clock = Clock::kLocal, .steps = {pause}}, 999);
   EXPECT_EQ(verdict.unbounded, 0);
   EXPECT_LT(verdict.max_bound, 5 * kNsPerUs);
 }
@@ -121,8 +121,11 @@ TEST(Simulation, StepBackStartsANewEpoch) {
 
 TEST(Simulation, StepThatNobodySawIsReportedAndCovered) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
-    const Verdict verdict = expect_sound(
-        {.seed = seed, .steps = {{4500 * kNsPerMs, 50 * kNsPerUs, Step::Kind::kHidden}}}, 20 * kNsPerUs);
+    const Verdict verdict = expect_sound({.seed = seed,
+                                          .clock = seed % 2 == 0 ? Clock::kTsc : Clock::kMonoRaw,
+                                          .steps = {{4500 * kNsPerMs, 5 * kNsPerMs, Step::Kind::kHidden}}},
+                                         seed % 2 == 0 ? 4 * kNsPerSecond : 2 * kNsPerMs);
+    EXPECT_LT(verdict.median_error, 20 * kNsPerUs);
     EXPECT_TRUE(verdict.unseen_step);
   }
 }

@@ -8,6 +8,7 @@
 #include "common/base/histogram.h"
 #include "common/clock/arithmetic.h"
 #include "common/clock/evidence_log.h"
+#include "host/session/guest_sync.h"
 #include "host/sync/exit_matcher.h"
 #include "proto/machine/controller.h"
 #include "proto/machine/responder.h"
@@ -34,7 +35,7 @@ class Truth {
     constexpr double kPeriod = 1e9;
     const double swing =
         scenario_.wander * kPeriod * std::sin(static_cast<double>(host - scenario_.uptime) / kPeriod);
-    return kvm_clock(cpu, host).at(host).guest + std::llround(swing);
+    return kvm_clock(cpu, host).at({host}).guest.count + std::llround(swing);
   }
 
   std::int64_t stillness(const Step& step) const {
@@ -55,7 +56,7 @@ class Truth {
   const Scenario& scenario_;
 };
 
-class World {
+class World : KvmWitness {
  public:
   explicit World(const Scenario& scenario)
       : scenario_(scenario),
@@ -63,7 +64,8 @@ class World {
         model_(*ClockModel::of(scenario.clock)),
         random_(scenario.seed),
         logs_(scenario.vcpus, EvidenceLog(model_)),
-        now_(scenario.uptime - 100 * kNsPerMs) {}
+        now_(scenario.uptime - 100 * kNsPerMs),
+        untold_(scenario.steps) {}
 
   Verdict run() {
     controller_.greet(now_);
@@ -77,19 +79,48 @@ class World {
   }
 
  private:
+  HostStamp now() const override { return {now_}; }
+  bool sees_probes() const override { return scenario_.exits; }
+  bool sees_steps() const override { return true; }
+  void watch_edges(bool) override {}
+  ExitMatcher& matcher() override { return matcher_; }
+  std::int32_t process_of(std::int32_t) const override { return 99; }
+
+  std::vector<Step> take_steps() override {
+    std::vector<Step> steps;
+    std::erase_if(untold_, [&](const sim::Step& step) {
+      const std::int64_t at = scenario_.uptime + step.at;
+      StepWindow window{{at}, {at}};
+      if (step.kind == sim::Step::Kind::kUnwatched)
+        window = {{at - 1500 * kNsPerMs - truth_.stillness(step)}, {at + 500 * kNsPerMs}};
+      if (window.to > now()) return false;
+      if (step.kind != sim::Step::Kind::kHidden) steps.push_back({0, 0, window});
+      return true;
+    });
+    return steps;
+  }
+
+  std::vector<ClockReader> clock_readers(std::int32_t, const std::vector<std::int32_t>&) const override {
+    std::vector<ClockReader> readers;
+    for (const auto cpu : cpus())
+      readers.emplace_back(
+          [this, cpu] { return scenario_.kvm ? std::optional(truth_.kvm_clock(cpu, now_)) : std::nullopt; });
+    return readers;
+  }
+
   struct Host : Controller::Effects {
     explicit Host(World& w) : world(w) {}
     void send(const wire::Message& message) override {
       world.carry(message, world.scenario_.delay_out, world.last_out_, true,
-                  [this](const wire::Message& m) { world.responder_.on_message(m, world.now_); });
+                  [this](const wire::Message& m) { world.responder_.on_message(m); });
     }
-    std::int64_t read_trace_clock() override { return world.now_; }
+    void answer(const wire::Challenge&) override { send(wire::Proof{}); }
+    void keep(const Anchor&) override {}
+    HostStamp read_trace_clock() override { return world.now(); }
     std::uint32_t pick_probe_number() override { return probe_number_from(world.random_()); }
-    void expect_exits(const wire::Probe& probe) override { world.matcher_.expect(probe.number, probe.exits); }
+    void expect_exits(const wire::Probe& probe) override { world.sync_->expect_exits(probe); }
     void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
-      world.logs_[reply.cpu].add(round_trip);
-      if (const auto match = world.matcher_.match(reply.number, reply.exit_stamps))
-        world.logs_[reply.cpu].add(Evidence{match->brackets});
+      world.sync_->probed(reply, round_trip);
     }
     void keep(const Metadata&) override {}
     void keep(const Pages&) override {}
@@ -103,7 +134,9 @@ class World {
                   [this](wire::Message m) { world.controller_.on_message(std::move(m), world.now_); });
     }
     wire::Hello introduce() override {
-      return {.cpu_count = world.scenario_.vcpus, .online_cpus = world.cpus()};
+      return {.abilities = {std::string(wire::kExitProbes)},
+              .cpu_count = world.scenario_.vcpus,
+              .online_cpus = world.cpus()};
     }
     void begin_configure(const wire::Configure&) override { finish(world.now_, wire::Configured{}); }
     void begin_probe(const wire::Probe& probe) override {
@@ -112,7 +145,11 @@ class World {
       finish(time, reply);
     }
     Anchor start_tracing() override { return {}; }
-    void begin_flush() override { finish(world.now_, wire::Flushed{}); }
+    wire::Challenge challenge() override { return {}; }
+    std::optional<wire::Refusal> admit(const wire::Proof&) override { return {}; }
+    Anchor read_clocks() override { return {}; }
+    void begin_release() override {}
+    void begin_hold() override {}
     void begin_stop() override { finish(world.now_, wire::Stopped{}); }
     void end(const std::string&) override {
       world.agenda_.emplace(world.now_ + kNsPerMs, [this] { world.controller_.on_closed("closed"); });
@@ -152,11 +189,11 @@ class World {
     time = truth_.runnable_from(time);
     wire::ProbeReply reply{probe.cpu, probe.number, true, truth_.guest_clock(probe.cpu, time)};
     for (std::uint32_t i = 0; probe.exits > 0 && i <= probe.exits; ++i) {
-      matcher_.on_edge(thread, time += heavy_tailed(scenario_.exit_cost / 5), false);
-      matcher_.on_cpuid(thread, time += scenario_.exit_cost / 5, probe.number + i);
+      matcher_.on_edge(thread, {time += heavy_tailed(scenario_.exit_cost / 5)}, false);
+      matcher_.on_cpuid(thread, {time += scenario_.exit_cost / 5}, probe.number + i);
       if (chance() < scenario_.preempted) time += heavy_tailed(kNsPerMs);
       time = truth_.runnable_from(time + scenario_.exit_cost / 5);
-      matcher_.on_edge(thread, time, true);
+      matcher_.on_edge(thread, {time}, true);
       time = truth_.runnable_from(time + heavy_tailed(scenario_.exit_cost * 2 / 5));
       if (i < probe.exits) reply.exit_stamps.push_back(truth_.guest_clock(probe.cpu, time));
     }
@@ -165,32 +202,34 @@ class World {
 
   void tick() {
     controller_.on_tick(now_);
+    if (controller_.state() == Controller::State::kTracing) {
+      for (const Step& step : take_steps()) sync_->note(step);
+      sync_->begin_round_if_due(now_);
+    }
     if (truth_.runnable_from(now_) == now_ && now_ >= next_guest_tick_)
       next_guest_tick_ = responder_.on_tick(now_);
     agenda_.emplace(now_ + 100 * kNsPerMs, [this] { tick(); });
   }
 
-  void round() {
-    last_round_ = now_;
-    for (std::uint32_t cpu = 0; scenario_.kvm && cpu < scenario_.vcpus; ++cpu)
-      logs_[cpu].add(truth_.kvm_clock(cpu, now_).at(now_));
-    controller_.probe({cpus(), scenario_.exits ? 1U : 8U, scenario_.exits ? 12U : 0U}, now_);
-  }
-
-  // What the recorder does.
+  // The recorder's order of steps. When to probe, and how, is GuestSync's own choice.
   void lead() {
     using State = Controller::State;
-    controller_.configure(scenario_.clock, {}, now_);
+    controller_.configure("any", {}, now_);
     if (controller_.probing()) return;
     const State state = controller_.state();
-    if (state == State::kConfigured) {
-      last_round_ == 0 ? round() : controller_.start(now_);
+    if (state == State::kConfigured && !sync_) {
+      sync_.emplace(GuestSync::Host{config_, choice_, *this}, controller_, Vm{},
+                    [this](const VcpuEvidence& more) { logs_[more.cpu].add(more.evidence); });
+      sync_->begin_round(GuestSync::Round::kFirst, now_);
+    } else if (state == State::kConfigured) {
+      sync_->settle();
+      controller_.start(now_);
     } else if (state == State::kTracing) {
       if (began_ == 0) began_ = now_;
-      if (now_ - last_round_ >= scenario_.interval) round();
       if (now_ > scenario_.uptime + scenario_.length) controller_.stop(ended_ = now_);
     } else if (state == State::kStopped) {
-      last_round_ <= ended_ ? round() : controller_.close(now_);
+      std::exchange(had_last_round_, true) ? controller_.close(now_)
+                                           : sync_->begin_round(GuestSync::Round::kLast, now_);
     }
   }
 
@@ -198,7 +237,7 @@ class World {
     constexpr std::int64_t kNear = 40 * kNsPerUs;
     std::vector<std::int64_t> all(200);
     for (auto& host : all) host = std::uniform_int_distribution(began_, ended_)(random_);
-    for (const Step& step : scenario_.steps) {
+    for (const sim::Step& step : scenario_.steps) {
       for (const std::int64_t edge : {step.at, step.at - truth_.stillness(step)}) {
         for (int i = 0; i < 10; ++i)
           all.push_back(scenario_.uptime + edge + std::uniform_int_distribution(-kNear, kNear)(random_));
@@ -222,16 +261,12 @@ class World {
 
   Verdict judge() {
     Verdict verdict{.ended_cleanly = controller_.state() == Controller::State::kDone};
+    for (const Step& step : take_steps()) sync_->note(step);
     Histogram bounds;
+    Histogram errors;
     for (std::uint32_t cpu = 0; cpu < scenario_.vcpus; ++cpu) {
-      for (const Step& step : scenario_.steps) {
-        const std::int64_t at = scenario_.uptime + step.at;
-        if (step.kind == Step::Kind::kSeen) logs_[cpu].add(StepWindow{at, at});
-        if (step.kind == Step::Kind::kUnwatched)
-          logs_[cpu].add(StepWindow{at - 1500 * kNsPerMs - truth_.stillness(step), at + 500 * kNsPerMs});
-      }
       const ClockFit fit = estimate(logs_[cpu].evidence(), model_,
-                                    {truth_.guest_clock(cpu, began_), truth_.guest_clock(cpu, ended_)});
+                                    {{truth_.guest_clock(cpu, began_)}, {truth_.guest_clock(cpu, ended_)}});
       verdict.epochs = std::max(verdict.epochs, fit.epochs.size());
       verdict.unseen_step = verdict.unseen_step || fit.unseen_step;
       std::vector<TimeShift> shifts;
@@ -240,20 +275,23 @@ class World {
         shifts.emplace_back(std::vector<std::vector<SyncSample>>{epoch.samples}, TimeShift::kInterpolate);
       }
       for (const std::int64_t host : instants()) {
-        const auto begun =
-            std::count_if(fit.epochs.begin(), fit.epochs.end(), [&](auto& e) { return e.host_from <= host; });
+        const auto begun = std::count_if(fit.epochs.begin(), fit.epochs.end(),
+                                         [&](auto& e) { return e.host_from.count <= host; });
         const std::int64_t guest = truth_.guest_clock(cpu, host);
-        const auto error = begun > 0 ? shifts[begun - 1].error(0, guest) : std::nullopt;
+        const auto error = begun > 0 ? shifts[begun - 1].error(CpuId{}, {guest}) : std::nullopt;
         ++verdict.instants;
         if (!error) {
           ++verdict.unbounded;
           continue;
         }
-        bounds.add(*error);
-        if (std::abs(shifts[begun - 1].to_host(0, guest) - host) > *error) ++verdict.escaped;
+        bounds.add(error->count);
+        const std::int64_t off = std::abs(shifts[begun - 1].to_host(CpuId{}, {guest}).count - host);
+        errors.add(off);
+        if (off > error->count) ++verdict.escaped;
       }
     }
     verdict.median_bound = bounds.median();
+    verdict.median_error = errors.median();
     verdict.max_bound = bounds.max();
     return verdict;
   }
@@ -264,6 +302,10 @@ class World {
   std::mt19937_64 random_;
   std::vector<EvidenceLog> logs_;
   std::int64_t now_;
+  std::vector<sim::Step> untold_;
+  SessionConfig config_{.sync_interval_ns = scenario_.interval};
+  ClockChoice choice_{scenario_.clock};
+  std::optional<GuestSync> sync_;
   std::multimap<std::int64_t, std::function<void()>> agenda_;
   Host host_{*this};
   Guest guest_{*this};
@@ -273,7 +315,7 @@ class World {
   std::int64_t last_out_ = 0;
   std::int64_t last_back_ = 0;
   std::int64_t next_guest_tick_ = 0;
-  std::int64_t last_round_ = 0;
+  bool had_last_round_ = false;
   std::int64_t began_ = 0;
   std::int64_t ended_ = 0;
 };

@@ -4,9 +4,10 @@
 #include <vector>
 
 #include "common/base/units.h"
+#include "common/clock/clocks.h"
 #include "common/clock/estimator.h"
 
-// A guest whose clocks are known exactly, probed by the real Controller and Responder over a link
+// A guest whose clocks are known exactly, probed by the real GuestSync, Controller and Responder over a link
 // with seeded delays. One host tick is one nanosecond.
 namespace tsync::sim {
 
@@ -21,7 +22,7 @@ struct Step {
 
 struct Scenario {
   std::uint64_t seed = 0;
-  const char* clock = "x86-tsc";
+  Clock clock = Clock::kTsc;
   std::uint32_t vcpus = 2;
   std::int64_t uptime = 1000 * kNsPerSecond;
   std::int64_t length = 8 * kNsPerSecond;
@@ -46,6 +47,7 @@ struct Verdict {
   std::size_t escaped = 0;  // the truth lay outside the bound
   std::int64_t median_bound = 0;
   std::int64_t max_bound = 0;
+  std::int64_t median_error = 0;
   std::size_t epochs = 0;
   bool unseen_step = false;
   bool ordered = true;

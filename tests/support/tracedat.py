@@ -5,8 +5,10 @@ import subprocess
 import zlib
 from collections import defaultdict
 
+from tests.support.protobuf import message
+
 STATES = '__print_flags(REC->prev_state & 255, "|", { 1, "S" }, { 2, "D" })'
-REASONS = '(REC->isa == 1) ? __print_symbolic(REC->exit_reason, { 1, "EXTERNAL_INTERRUPT" }, { 10, "CPUID" }, { 12, "HLT" }, { 30, "IO_INSTRUCTION" }) : __print_symbolic(REC->exit_reason, { 0x60, "interrupt" }, { 0x72, "cpuid" }, { 0x78, "hlt" }, { 0x7b, "io" })'  # noqa: E501
+REASONS = '(REC->isa == 1) ? __print_symbolic(REC->exit_reason, { 1, "EXTERNAL_INTERRUPT" }, { 10, "CPUID" }, { 12, "HLT" }, { 30, "IO_INSTRUCTION" }, { 48, "EPT_VIOLATION" }) : __print_symbolic(REC->exit_reason, { 0x60, "interrupt" }, { 0x72, "cpuid" }, { 0x78, "hlt" }, { 0x7b, "io" })'  # noqa: E501
 
 # name: system, fields, print format
 EVENTS = {
@@ -31,7 +33,7 @@ EVENTS = {
         f'"reason %s rip 0x%lx", {REASONS}, REC->guest_rip',
     ),
     "kvm_cpuid": ("kvm", "unsigned int function", '"func %x", REC->function'),
-    "kvm_userspace_exit": ("kvm", "unsigned int reason", '"reason %u", REC->reason'),
+    "kvm_userspace_exit": ("kvm", "unsigned int reason, int errno", '"reason %u", REC->reason'),
     "kvm_vcpu_wakeup": ("kvm", "unsigned int ns", '"time %u", REC->ns'),
     "kvm_fpu": ("kvm", "unsigned int load", '"%u", REC->load'),
     "print": ("ftrace", "unsigned long ip, char buf[]", '"%ps: %s", (void *)REC->ip, REC->buf'),
@@ -49,6 +51,12 @@ EVENTS = {
     "funcgraph_exit": ("ftrace", "unsigned long func, int depth", '"<-- %ps", (void *)REC->func'),
     "kernel_stack": ("ftrace", "int size, unsigned long caller[8]", '"%ps", (void *)REC->caller[0]'),
     "user_stack": ("ftrace", "unsigned int tgid, unsigned long caller[8]", '"%ps", (void *)REC->caller[0]'),
+    "task_newtask": ("task", "int pid, char comm[16], unsigned long clone_flags", '"pid=%d", REC->pid'),
+    "hrtimer_start": ("timer", "unsigned long hrtimer, long expires", '"%ld", REC->expires'),
+    "hrtimer_expire_entry": ("timer", "unsigned long hrtimer, long now", '"%ld", REC->now'),
+    "hrtimer_expire_exit": ("timer", "unsigned long hrtimer", '"%lu", REC->hrtimer'),
+    "block_rq_issue": ("block", "unsigned int dev, unsigned long sector", '"%lu", REC->sector'),
+    "block_rq_complete": ("block", "unsigned int dev, unsigned long sector", '"%lu", REC->sector'),
     "garbled": ("test", "int value", '"%d", what(((REC->value'),
 }
 IDS = {name: number for number, name in enumerate(EVENTS, start=5)}
@@ -65,6 +73,8 @@ class Trace:
         self.options = []
         self.without = set()
         self.data_gap = 0
+        self.shuffle = 0  # a seed, to repeat the options and put them in any order
+        self.clocks = {}  # of instances that have their own
         self.buffers = defaultdict(lambda: defaultdict(list), {"": defaultdict(list)})
 
     def pack(self, layout, *values):
@@ -80,8 +90,8 @@ class Trace:
             yield declaration, name, offset, size, width
             offset += size
 
-    def add(self, cpu, time, pid, event, /, instance="", **values):
-        payload = self.pack("HBBi", IDS.get(event, 999), 0, 0, pid)
+    def add(self, cpu, time, pid, event, /, instance="", flags=0, **values):
+        payload = self.pack("HBBi", IDS.get(event, 999), flags, 0, pid)
         for _, name, offset, size, width in self.fields(event) if event in EVENTS else ():
             value = values.get(name, 0)
             value = value.encode() if isinstance(value, str) else value
@@ -99,6 +109,10 @@ class Trace:
 
     def option(self, number, payload):
         self.options.append((number, payload))
+
+    def annex(self, **fields):
+        """tsync's own option, from fields named f2, f3 and so on."""
+        self.option(0x7473, b"tsync" + message(f1=1, **fields))
 
     def adopt(self, guest, name, threads, offset, trace_id=2):
         """Makes this the guest's host, with the offset given to each of its CPUs, or none."""
@@ -246,15 +260,24 @@ class Trace:
             for number, block in enumerate(self.blocks(), start=16)
         ]
         entries += [(8, self.pack("I", self.cpus)), (4, f"[{self.clock}]\0".encode())]
-        pointer = options(entries + self.options, pointer)
+        first = entries + self.options
+        pointer = pointer if self.shuffle else options(first, pointer)
         entries = []
         for name, cpus in self.buffers.items():
             start = out.tell()
             place = section(3, b"", compressed)
             extents = [extent for extent in self.write_cpus(out, cpus) if extent[2]]
             patch(out, start + 8, self.pack("Q", out.tell() - start - 16))
-            head = place + f"{name}\0{self.clock}\0".encode() + self.pack("II", self.page_size, len(extents))
+            head = (
+                place
+                + f"{name}\0{self.clocks.get(name, self.clock)}\0".encode()
+                + self.pack("II", self.page_size, len(extents))
+            )
             entries.append((3, head + b"".join(self.pack("IQQ", *extent) for extent in extents)))
+        if self.shuffle:
+            rng = random.Random(self.shuffle)
+            entries += first + rng.sample(first, 4) + [(8, self.pack("I", 1))] * (self.shuffle % 2)
+            rng.shuffle(entries)
         options(entries, pointer)
         section(15, b"test\0")
 

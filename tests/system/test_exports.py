@@ -99,7 +99,7 @@ def test_perfetto_has_each_machines_events_at_their_times():
             times[machine] += map(int, re.findall(r"^    2 \{\n      1: (\d+)", packet, re.M))
     for file, found in times.items():
         assert sorted(found) == sorted(time for time, *_ in events_in(peer_report(GOLDEN / file, "-N")))
-    assert '"vm1 vCPU 1"' in text and "preempted by neighbour" in text
+    assert '"vm1 vCPU 1"' in text and "preempted by neighbour" in text and "vm1 vCPU 1 sync bound" in text
 
 
 def test_perfetto_gets_only_valid_text(hostile):

@@ -50,7 +50,7 @@ def test_manual_pages_and_completion(root):
         side: gzip.decompress((root / f"usr/share/man/man1/tsync-{side}.1.gz").read_bytes())
         for side in ("host", "guest")
     }
-    assert b'.SH "RECORD"' in pages["host"] and rb"\-\-any\-source\-port" in pages["guest"]
+    assert b'.SH "RECORD"' in pages["host"] and rb"\-\-host\-key" in pages["guest"]
     offered = inside(
         root,
         ". /usr/share/bash-completion/completions/tsync-host;"

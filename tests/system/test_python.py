@@ -43,7 +43,46 @@ def test_the_table_has_the_events_fields(tsync):
         assert list(table[name]) == [event[name] for event in events]
     assert list(table.ts) == [event.ts for event in events]
     assert trace.table("sched_switch", "sched_waking").next_pid.isna().any()
-    assert trace.table("sched_switch", end=0).empty
+    with pytest.warns(UserWarning, match="no event lies in that range"):
+        assert trace.table("sched_switch", end=0).empty
+
+
+def test_times_are_those_of_the_commands(tsync):
+    trace = tsync.open(GOLDEN)
+    first = next(iter(trace)).ts
+    later = [event.ts for event in trace.events(start=first + 200_000_000)]
+    assert later and later == list(trace.table(start="+200ms").ts) == list(
+        trace.table(start=first / 1e9 + 0.2).ts
+    )
+    with pytest.raises(ValueError, match="for seconds, write 20.0"):
+        trace.table(start=20, end=21)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "pickle.dumps(event)",
+        "pickle.dumps(event, 0)",
+        "copy.copy(event)",
+        "tsync.Event.__new__(tsync.Event).ts",
+        "tsync.Machine.__new__(tsync.Machine).cpus",
+        "type(cursor).__new__(type(cursor)).__next__()",
+    ],
+)
+def test_what_cannot_be_done_is_a_type_error(package, code):
+    start = f"import copy, pickle, tsync; cursor = tsync.open('{GOLDEN}').events(); event = next(cursor); "
+    assert (
+        "TypeError"
+        in run(sys.executable, "-c", start + code, env={"PYTHONPATH": str(package)}, status=1).stderr
+    )
+
+
+def test_a_forked_child_does_not_hang_on_a_live_iterator(package):
+    code = f"""import os, tsync
+trace = tsync.open('{GOLDEN}'); cursor = trace.events(); next(cursor)
+if os.fork(): os.wait()
+else: del cursor; print(len(list(trace)))"""
+    assert int(run(sys.executable, "-c", code, env={"PYTHONPATH": str(package)}, timeout=60).stdout) > 1000
 
 
 @pytest.mark.parametrize("kind", ["steal", "exits", "stalls"])

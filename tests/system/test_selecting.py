@@ -94,6 +94,7 @@ def test_machine_cpu_task_and_event(everything):
         (["--from", "noon"], "cannot read"),
         (["--from", "12:00:00 XYZ"], "cannot read the time"),
         (["--from", "+2", "--to", "+1"], "after"),
+        (["--task", "nosuch"], "no task 'nosuch'"),
         (["--cpu", "99"], "no machine has CPU 99"),
     ],
 )

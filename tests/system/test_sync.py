@@ -1,11 +1,13 @@
 """check and resync, on pairs whose truth is known."""
 
+import json
 import shutil
 
 import pytest
 
 from tests.support import judge
 from tests.support.programs import GOLDEN, tsync, tsync_json
+from tests.support.protobuf import message
 from tests.support.scenes import MS, OFFSET, SECOND, START, US, write_pair
 
 
@@ -62,7 +64,10 @@ def test_a_guest_from_another_recording_is_refused(tmp_path):
     shutil.copy(GOLDEN / "trace-vm1.dat", write_pair(tmp_path))
     result = tsync("report", tmp_path, status=1)
     assert "another recording" in result.stderr and result.stdout == ""
-    assert "another recording" in checked(tmp_path, status=None)["reason"]
+    assert (
+        "another recording" in checked(tmp_path, status=1)["reason"]
+        and checked(tmp_path, status=1)["verdict"] == "violated"
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,3 +110,34 @@ def test_resync_never_writes_over_its_input(tmp_path):
     write_pair(tmp_path)
     assert "exists already" in tsync("resync", tmp_path, "-o", tmp_path, status=1).stderr
     assert "untouched" in tsync("resync", tmp_path, "-o", tmp_path, "--force", status=2).stderr
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_resync_refits_from_the_kept_probes_and_containment_keeps_the_truth(tmp_path, seed):
+    """The vCPUs run like clockwork, so the events alone are ambiguous. The probes are lopsided, and 1 ms wide."""
+
+    def anchor(_, guest):
+        guest.annex(f2=1, f3=b"vm1", f5=message(f1=7))
+
+    source = write_pair(tmp_path / "in", seed, error=300 * US, period=4 * MS, edit=anchor)
+    probes = [
+        [t - OFFSET, t - 100 * US, t + 900 * US, "ptp"] for t in range(START - MS, START + 2 * SECOND, 300 * MS)
+    ]
+    machine = {"files": ["trace-vm1.dat"], "cpus": 2, "anchors": [{"trace": 7}], "sync": {}}
+    (source / "tsync.json").write_text(
+        json.dumps({"machines": [machine], "evidence": [{"brackets": probes, "steps": []}] * 2})
+    )
+    assert tsync_json("resync", source, "-o", tmp_path / "out")["guests"][0]["method"] == "ptp+containment"
+    rows = tsync(
+        "export", tmp_path / "out", "--machine", "vm1", "--format", "jsonl", "-o", "-"
+    ).stdout.splitlines()
+    bounds = [row["error_ns"] for row in sorted(map(json.loads, rows), key=lambda row: row["cpu"])]
+    errors = judge.true_errors(tmp_path / "out/trace-vm1.dat", -OFFSET)
+    assert all(error <= bound for error, bound in zip(errors, bounds, strict=True))
+    assert sorted(bounds)[len(bounds) // 2] < 50 * US
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"machines": 1}', "[" * 10**5])
+def test_a_broken_manifest_costs_only_its_evidence(tmp_path, text):
+    (write_pair(tmp_path / "in") / "tsync.json").write_text(text)
+    assert "only the events are used" in tsync("resync", tmp_path / "in", "-o", tmp_path / "out").stderr

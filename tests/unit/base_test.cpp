@@ -3,7 +3,9 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include <csignal>
 #include <random>
+#include <thread>
 
 #include "common/base/confine.h"
 #include "common/base/cpus.h"
@@ -48,6 +50,13 @@ TEST(Text, ControlCharactersCannotReachATerminal) {
   EXPECT_EQ(printable("é\x1b[2J\xff\xc2\x9b\n"), "é\\x1b[2J\\xff\\xc2\\x9b\\x0a");
 }
 
+TEST(Text, NorCanWhatReordersALine) {
+  EXPECT_EQ(printable("a\xe2\x80\xae"
+                      "b"),
+            "a\\xe2\\x80\\xaeb");  // NOLINT(misc-misleading-bidirectional)
+  EXPECT_EQ(display_width("a数据"), 5);
+}
+
 TEST(Histogram, QuantilesAreHighByUnderOnePercent) {
   std::mt19937_64 random(1);
   std::vector<std::int64_t> values(1001);
@@ -75,6 +84,22 @@ TEST(Confinement, ErrorsAndCrashesComeBack) {
   EXPECT_THROW(run_confined([]() -> int { __builtin_trap(); }), Error);
   EXPECT_FALSE(survives([] { std::abort(); }));
   EXPECT_TRUE(survives([] {}));
+}
+
+TEST(Confinement, AChildThatHangsIsGivenUp) {
+  const auto hang = [] {
+    std::this_thread::sleep_for(std::chrono::hours(1));
+    return std::string();
+  };
+  EXPECT_THROW(ask_confined(hang, {.idle_seconds = 1}), Error);
+}
+
+TEST(Confinement, AnIgnoredSigchldMakesNoFailureASuccess) {
+  const auto before = signal(SIGCHLD, SIG_IGN);
+  EXPECT_EQ(ask_confined([] { return "yes"; }, {}), "yes");
+  EXPECT_THROW(ask_confined([]() -> std::string { __builtin_trap(); }, {}), Error);
+  EXPECT_THROW(run_confined([] { return 1; }), Error);
+  signal(SIGCHLD, before);
 }
 
 }  // namespace

@@ -92,7 +92,9 @@ class ControllerTest : public testing::Test, Controller::Effects {
     ++sent;
     if (const auto* probe = std::get_if<wire::Probe>(&message)) probes.push_back(*probe);
   }
-  std::int64_t read_trace_clock() override { return 0; }
+  void answer(const wire::Challenge&) override {}
+  void keep(const Anchor&) override {}
+  HostStamp read_trace_clock() override { return {}; }
   std::uint32_t pick_probe_number() override { return 128; }
   void expect_exits(const wire::Probe&) override {}
   void probed(const wire::ProbeReply&, const Bracket&) override { ++replies; }
@@ -113,12 +115,10 @@ TEST_F(ControllerTest, TalksToANewerAgentThatStillSpeaksOurs) {
   EXPECT_EQ(controller.state(), State::kGreeted);
 }
 
-TEST_F(ControllerTest, SitsOutAShortSilenceButNotALongOne) {
+TEST_F(ControllerTest, NoSilenceEndsATrace) {
   reach_tracing();
-  controller.on_tick(kTimeout);
-  EXPECT_EQ(controller.state(), State::kTracing);
-  controller.on_tick(kTimeout + 1);
-  EXPECT_EQ(controller.state(), State::kFailed);
+  for (std::int64_t now = 0; now < 100 * kTimeout; now += kNsPerSecond) controller.on_tick(now);
+  EXPECT_TRUE(controller.state() == State::kTracing && controller.silent());
 }
 
 TEST_F(ControllerTest, HeartbeatsCannotPutOffAStopForEver) {
@@ -167,19 +167,23 @@ class ResponderTest : public testing::Test, Responder::Effects {
   void begin_configure(const wire::Configure&) override {}
   void begin_probe(const wire::Probe&) override {}
   Anchor start_tracing() override { return {}; }
-  void begin_flush() override {}
+  wire::Challenge challenge() override { return {}; }
+  std::optional<wire::Refusal> admit(const wire::Proof&) override { return {}; }
+  Anchor read_clocks() override { return {}; }
+  void begin_release() override {}
+  void begin_hold() override {}
   void begin_stop() override {}
   void end(const std::string& problem) override { ending = problem; }
 };
 
 TEST_F(ResponderTest, DropsAnIdleConnection) {
-  responder.on_tick(11 * kNsPerSecond);
+  for (int second = 1; second <= 11; ++second) responder.on_tick(second * kNsPerSecond);
   EXPECT_EQ(ending, "the host fell silent");
 }
 
-TEST_F(ResponderTest, RefusesToStartBeforeItIsConfigured) {
-  responder.on_message(wire::Hello{}, 0);
-  responder.on_message(wire::Start{}, 0);
+TEST_F(ResponderTest, DoesNothingForAHostThatHasNotProvedItself) {
+  responder.on_message(wire::Hello{});
+  responder.on_message(wire::Configure{});
   EXPECT_EQ(ending, "the host sent a message out of turn");
 }
 

@@ -8,6 +8,7 @@
 #include "host/session/clock_choice.h"
 #include "host/session/kvm_watch.h"
 #include "host/vm/address.h"
+#include "host/vm/proc_facts.h"
 
 // What is decided before a recording starts. Nothing here touches tracefs or vsock.
 namespace tsync {
@@ -79,8 +80,29 @@ TEST_F(FakeHost, ReadsKvmClocksAcrossGapsInVcpuIds) {
   put("sys/kernel/debug/kvm/10-8/vcpu16/tsc-scaling-ratio", "2147483648\n");
   put("sys/kernel/debug/kvm/10-8/vcpu16/tsc-scaling-ratio-frac-bits", "32\n");
   const auto folders = VmDirectory(root).kvm_folders(10, {11, 13});
-  EXPECT_EQ(read_kvm_clock(folders.at(0))->at(1000).guest, 995);
-  EXPECT_EQ(read_kvm_clock(folders.at(1))->at(1000).guest, 494);
+  EXPECT_EQ(read_kvm_clock(folders.at(0))->at({1000}).guest.count, 995);
+  EXPECT_EQ(read_kvm_clock(folders.at(1))->at({1000}).guest.count, 494);
+}
+
+TEST_F(FakeHost, FindsTheQuotaAboveAThreadInEitherKindOfCgroup) {
+  put("proc/11/task/11/cgroup", "0::/machine.slice/vm/vcpu0\n");
+  put("proc/mounts", "none /cg cgroup2 rw 0 0\n");
+  put("cg/machine.slice/cpu.max", "max 100000\n");
+  put("cg/machine.slice/vm/cpu.max", "50000 100000\n");
+  auto quotas = quotas_above(VmDirectory(root), {11});
+  ASSERT_EQ(quotas.size(), 1);
+  EXPECT_EQ(std::tie(quotas[0].cgroup, quotas[0].quota_us), std::tuple("/machine.slice/vm", 50000));
+  put("proc/11/task/11/cgroup", "3:cpu,cpuacct:/old\n2:cpuset:/\n0::/new\n");
+  put("proc/mounts", "none /cg cgroup2 rw 0 0\nnone /v1 cgroup rw,cpu,cpuacct 0 0\n");
+  put("v1/old/cpu.cfs_quota_us", "2000\n");
+  put("v1/old/cpu.cfs_period_us", "10000\n");
+  EXPECT_EQ(quotas_above(VmDirectory(root), {11}).at(0).period_us, 10000);
+}
+
+TEST(Events, AThreadFilterFitsTheKernelHoweverManyVms) {
+  std::vector<std::int32_t> threads;
+  for (std::int32_t thread = 1'000'000; thread < 4'000'000; thread += 1500) threads.push_back(thread);
+  EXPECT_LT(thread_filter(threads).size(), 4000);
 }
 
 TEST(GuestNames, StayApartAndInsideTheFolder) {
@@ -114,10 +136,10 @@ TEST(ClockChoice, FallsBackOnlyWhenNoClockWasNamed) {
   const std::vector<ClockOffer> offers = {{"the host", {"x86-tsc", "mono_raw", "local"}},
                                           {"vm1", {"mono_raw", "local"}}};
   const auto scale = [] { return TickScale{1, 0}; };
-  EXPECT_EQ(choose_clock({}, {offers[0]}, scale).name, "tsc2nsec");
-  EXPECT_EQ(choose_clock({.clock = "x86-tsc", .tsc2nsec = true}, {offers[0]}, scale).name, "tsc2nsec");
-  EXPECT_EQ(choose_clock({}, offers, scale).name, "mono_raw");
-  EXPECT_EQ(choose_clock({}, {offers[0]}, []() -> TickScale { fail("unstable"); }).name, "mono_raw");
+  EXPECT_EQ(choose_clock({}, {offers[0]}, scale).name(), "tsc2nsec");
+  EXPECT_EQ(choose_clock({.clock = "x86-tsc", .tsc2nsec = true}, {offers[0]}, scale).name(), "tsc2nsec");
+  EXPECT_EQ(choose_clock({}, offers, scale).name(), "mono_raw");
+  EXPECT_EQ(choose_clock({}, {offers[0]}, []() -> TickScale { fail("unstable"); }).name(), "mono_raw");
   EXPECT_EQ(error_of([&] { choose_clock({.clock = "tsc2nsec"}, offers, scale); }),
             "vm1 has no clock 'x86-tsc'; it has mono_raw, local");
   EXPECT_THROW(choose_clock({.clock = "local", .tsc2nsec = true}, offers, scale), UsageError);

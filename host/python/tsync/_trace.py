@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import datetime
 import json
+import operator
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Literal, Union
 
@@ -14,18 +17,12 @@ if TYPE_CHECKING:
     import pandas
 
 OneOrMore = Union[str, int, Iterable[Union[str, int]]]
+#: An int is a `ts`, a float is seconds as `report` prints them, and text is any time that the commands take.
+When = Union[int, float, str, datetime.datetime, None]
 
 
 def _listed(given: OneOrMore) -> list[str]:
     return [str(given)] if isinstance(given, (str, int)) else [str(item) for item in given]
-
-
-def _selection(
-    start: int | None, end: int | None, machine: OneOrMore, cpu: OneOrMore, task: OneOrMore, events: OneOrMore
-) -> _native.Selection:
-    first, last = -(2**63) if start is None else start, 2**63 - 1 if end is None else end
-    cpus = [int(number) for number in _listed(cpu)]
-    return _native.Selection(first, last, _listed(machine), cpus, _listed(task), _listed(events))
 
 
 class Trace:
@@ -44,6 +41,33 @@ class Trace:
             raise ValueError("the trace is closed")
         return self._native
 
+    def _ts(self, when: When, machines: list[str], side: int) -> int:
+        if when is None:
+            return (-(2**63), 2**63 - 1)[side]
+        if isinstance(when, datetime.datetime):
+            when = when.isoformat()
+        if isinstance(when, (str, float)):
+            return self._open().time_of(when if isinstance(when, str) else f"{when:.9f}", machines)[side]
+        ts = operator.index(when)
+        first, last = self._open().span()
+        if self.unit == "ns" and 0 < ts < first and first // 10**9 <= ts <= last // 10**9 + 1:
+            raise ValueError(f"{ts} would be nanoseconds, long before the recording; for seconds, write {ts}.0")
+        return ts
+
+    def _selection(
+        self, start: When, end: When, machine: OneOrMore, cpu: OneOrMore, task: OneOrMore, events: OneOrMore
+    ) -> _native.Selection:
+        machines = _listed(machine)
+        asked = self._ts(start, machines, 0), self._ts(end, machines, 1)
+        if start is not None or end is not None:
+            first, last = self._open().span()
+            if asked[0] > last or asked[1] < first:
+                warnings.warn(
+                    f"no event lies in that range; ts runs from {first} to {last} {self.unit}", stacklevel=3
+                )
+        cpus = [int(number) for number in _listed(cpu)]
+        return _native.Selection(*asked, machines, cpus, _listed(task), _listed(events))
+
     @property
     def shortfalls(self) -> list[str]:
         """What is known to be missing, and the damage that reading has met so far."""
@@ -55,11 +79,15 @@ class Trace:
         machine: OneOrMore = (),
         cpu: OneOrMore = (),
         task: OneOrMore = (),
-        start: int | None = None,
-        end: int | None = None,
+        start: When = None,
+        end: When = None,
     ) -> Iterator[Event]:
-        """The named events, or all, from `start` to `end` inclusive. Lost events always come too."""
-        return self._open().events(_selection(start, end, machine, cpu, task, events))
+        """The named events, or all, from `start` to `end` inclusive. Lost events always come too.
+
+        A time is an int, which is a `ts` in nanoseconds; a float, which is seconds; a datetime; or text
+        as the commands take it, such as "+1.5s".
+        """
+        return self._open().events(self._selection(start, end, machine, cpu, task, events))
 
     def table(
         self,
@@ -67,26 +95,27 @@ class Trace:
         machine: OneOrMore = (),
         cpu: OneOrMore = (),
         task: OneOrMore = (),
-        start: int | None = None,
-        end: int | None = None,
+        start: When = None,
+        end: When = None,
     ) -> pandas.DataFrame:
         """The same events as a pandas table, with a column for each field."""
         from tsync._table import to_frame  # pandas is optional, and slow to import
 
-        return to_frame(self._open().columns(_selection(start, end, machine, cpu, task, events)))
+        return to_frame(self._open().columns(self._selection(start, end, machine, cpu, task, events)))
 
     def analyze(
         self,
-        kind: Literal["steal", "exits", "stalls", "wakeups", "io"],
+        kind: str,
         *,
         top: int = 10,
+        machine: OneOrMore = (),
         task: OneOrMore = (),
-        start: int | None = None,
-        end: int | None = None,
+        start: When = None,
+        end: When = None,
     ) -> dict[str, Any]:
         """What `tsync-host analyze KIND --json` prints."""
         result: dict[str, Any] = json.loads(
-            self._open().analyze(kind, _selection(start, end, (), (), task, ()), top)
+            self._open().analyze(kind, self._selection(start, end, machine, (), task, ()), top)
         )
         return result
 

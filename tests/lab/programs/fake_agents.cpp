@@ -1,117 +1,19 @@
-// tsync-fake-agents FOLDER NAME...: an agent of 8 vCPUs on FOLDER/NAME for each name, behind a stand-in
-// for Firecracker's handshake. It prints how many events each sent, and ends after one session of each.
-// "mute" stops answering while it traces, "liar" sends a CPU that it does not have, and "hose" never stops.
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
+// tsync-fake-agents FOLDER NAME...: runs a FakeAgent of each name, and prints how many events each sent.
 
 #include <cstdio>
+#include <deque>
 
-#include "proto/link/event_loop.h"
-#include "proto/wire/handshake.h"
-#include "tests/support/fake_guest.h"
-
-namespace tsync {
-namespace {
-
-class FakeAgent : Responder::Effects {
- public:
-  FakeAgent(EventLoop& loop, const std::string& folder, std::string name, int& alive)
-      : loop_(loop),
-        name_(std::move(name)),
-        alive_(++alive),
-        listener_(socket(AF_UNIX, SOCK_STREAM, 0), name_) {
-    sockaddr_un address{.sun_family = AF_UNIX};
-    (folder + "/" + name_).copy(address.sun_path, sizeof address.sun_path - 1);
-    if (bind(listener_.descriptor(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0)
-      fail("cannot bind {}: {}", name_, errno_text());
-    listen(listener_.descriptor(), 1);
-    waiting_ = loop.when_ready(listener_, false, [this] { accept_host(); });
-  }
-
- private:
-  static constexpr std::uint32_t kCpus = 8;
-
-  void accept_host() {
-    File socket(accept(listener_.descriptor(), nullptr, nullptr), name_);
-    std::string request;
-    for (char next = 0; !request.ends_with('\n') && read(socket.descriptor(), &next, 1) == 1;) request += next;
-    if (request != "CONNECT 824\n") fail("the host said '{}'", request);
-    socket.write("OK 1073741824\n");
-    responder_.emplace(static_cast<Effects&>(*this), steady_ns());
-    link_ = loop_.adopt(std::move(socket),
-                        {[this](const wire::Message& message) { responder_->on_message(message); },
-                         [this](const std::string& reason) { responder_->on_closed(reason); }});
-    tick();
-  }
-
-  void tick() {
-    waiting_ = loop_.after(250 * kNsPerMs, [this] { tick(); });
-    responder_->on_tick(steady_ns());
-    if (responder_->state() != Responder::State::kTracing) return;
-    const bool turned = ++ticks_ > 1;
-    muted_ = turned && name_ == "mute";
-    if (turned && name_ == "liar") return send(FakeGuest::page(kCpus, 0));
-    for (std::uint32_t page = 0; page < (name_ == "hose" ? 256 : kCpus) && !muted_; ++page) {
-      send(FakeGuest::page(page % kCpus, FakeGuest::now()));
-      events_ += FakeGuest::kEventsPerPage;
-    }
-  }
-
-  void answer(const wire::Message& result) {
-    loop_.post([this, result] { responder_->on_done(result); });
-  }
-
-  void send(const wire::Message& message) override {
-    if (link_ && !muted_) link_->send(message);
-  }
-  wire::Challenge challenge() override { return challenger_.challenge(); }
-  std::optional<wire::Refusal> admit(const wire::Proof& proof) override {
-    link_->seal_with(challenger_.verify(proof, 3));
-    return std::nullopt;
-  }
-  Anchor read_clocks() override { return {}; }
-  wire::Hello introduce() override { return FakeGuest::hello(kCpus); }
-  void begin_configure(const wire::Configure&) override {
-    for (const Metadata& piece : FakeGuest::metadata()) send(piece);
-    answer(wire::Configured{});
-  }
-  void begin_probe(const wire::Probe& probe) override {
-    answer(wire::ProbeReply{probe.cpu, probe.number, true, FakeGuest::now()});
-  }
-  Anchor start_tracing() override { return {FakeGuest::now()}; }
-  void begin_release() override {}
-  void begin_hold() override {}
-  void begin_stop() override { answer(wire::Stopped{{FakeGuest::now()}}); }
-  void end(const std::string&) override {
-    std::printf("%s %lu\n", name_.c_str(), events_);
-    loop_.post([this] {
-      link_.reset();
-      if (--alive_ == 0) loop_.stop();
-    });
-  }
-
-  EventLoop& loop_;
-  std::string name_;
-  int& alive_;
-  File listener_;
-  EventLoop::Registration waiting_;
-  wire::Challenger challenger_;
-  std::optional<Responder> responder_;
-  std::unique_ptr<Link> link_;
-  std::uint64_t events_ = 0;
-  int ticks_ = 0;
-  bool muted_ = false;
-};
-
-}  // namespace
-}  // namespace tsync
+#include "tests/support/fake_agent.h"
 
 int main(int argc, char** argv) {
   tsync::EventLoop loop;
-  int alive = 0;
-  std::vector<std::unique_ptr<tsync::FakeAgent>> agents;
-  for (int i = 2; i < argc; ++i)
-    agents.push_back(std::make_unique<tsync::FakeAgent>(loop, argv[1], argv[i], alive));
+  int alive = argc - 2;
+  std::deque<tsync::FakeAgent> agents;
+  for (int i = 2; i < argc; ++i) {
+    agents.emplace_back(loop, argv[1], argv[i], [&, name = argv[i]](std::uint64_t events) {
+      std::printf("%s %lu\n", name, events);
+      if (--alive == 0) loop.stop();
+    });
+  }
   loop.run();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -108,9 +109,19 @@ class TSYNC_API Trace {
   // ts, error_ns, machine, cpu, pid, comm and event, then the events' fields. A field with one of
   // those names gets "field_" before it, and lists are joined with ';'.
   std::vector<Column> Columns(const Selection& selection) const;
-  // The JSON of `tsync-host analyze KIND --json`. Of the selection it takes the times and, for
+  // A time as the commands take it, such as "+1.5s" or "14:03:22", as a `ts`. If `machines` is one guest, it is
+  // on that guest's clocks. The two differ only where that clock stepped.
+  std::pair<std::int64_t, std::int64_t> TimeOf(const std::string& text,
+                                               const std::vector<std::string>& machines = {}) const;
+  // The `ts` of the first and the last event.
+  std::pair<std::int64_t, std::int64_t> Span() const;
+
+  // The JSON of `tsync-host analyze KIND --json`. Of the selection it takes the times, the machines and, for
   // "wakeups", the tasks.
   std::string Analyze(const std::string& kind, const Selection& selection = {}, std::size_t top = 10) const;
+  // `meanwhile` is called ten times a second, and may throw to give up.
+  std::string Analyze(const std::string& kind, const Selection& selection, std::size_t top,
+                      const std::function<void()>& meanwhile) const;
 
  private:
   std::shared_ptr<Data> data_;

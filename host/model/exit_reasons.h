@@ -1,0 +1,42 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "host/model/meanings.h"
+
+namespace tsync {
+
+enum class ExitId : std::uint32_t { kUnknown, kProbe };  // the second is an exit that tsync-guest caused
+
+// What an exit is for, on any architecture.
+enum class ExitKind : std::uint8_t {
+  kOther,
+  kHalt,
+  kInterrupt,
+  kPort,
+  kDevice,
+  kPageFault,
+  kMsr,
+  kSpin,
+  kHypercall,
+  kException
+};
+
+// Numbers the reasons of kvm_exit as they turn up, and names them as the host's kernel does.
+class ExitReasons {
+ public:
+  ExitId of(const Event& exit, const Meaning& meaning);
+  const std::string& name(ExitId reason) const { return reasons_[raw(reason)].name; }
+  ExitKind kind(ExitId reason) const { return reasons_[raw(reason)].kind; }
+
+ private:
+  struct Reason {
+    std::string name;
+    ExitKind kind = ExitKind::kOther;
+  };
+
+  std::vector<Reason> reasons_ = {{"unknown"}, {"tsync probe"}};
+  std::unordered_map<std::uint64_t, ExitId> ids_;
+};
+
+}  // namespace tsync

@@ -1,0 +1,89 @@
+#include "host/model/meanings.h"
+
+#include <algorithm>
+
+#include "common/base/grow.h"
+#include "host/timeline/stacks.h"
+
+namespace tsync {
+namespace {
+
+struct Known {
+  std::string_view system;
+  std::string_view event;
+  Role role;
+  std::array<std::string_view, Meaning::kMostFields> fields;
+};
+
+// Of several rows for one event, each field comes from the last that this kernel has.
+constexpr auto kKnown = std::to_array<Known>({
+    {"sched",
+     "sched_switch",
+     Role::kSwitch,
+     {"prev_pid", "prev_state", "next_pid", "next_comm", "prev_comm", "prev_prio", "next_prio"}},
+    {"sched", "sched_waking", Role::kWaking, {"pid", "target_cpu"}},
+    {"sched", "sched_wakeup", Role::kWakeup, {"pid", "target_cpu"}},
+    {"sched", "sched_wakeup_new", Role::kBirth, {"pid", "target_cpu"}},
+    {"sched", "sched_migrate_task", Role::kMigrate, {"pid", "dest_cpu", "orig_cpu"}},
+    {"task", "task_newtask", Role::kNewTask, {"pid", "comm", "clone_flags"}},
+    {"task", "task_rename", Role::kRename, {"pid", "newcomm"}},  // some kernels lack pid
+    {"cgroup", "cgroup_attach_task", Role::kAttach, {"pid", "dst_path"}},
+    {"irq", "irq_handler_entry", Role::kIrqEntry, {"name", "irq"}},
+    {"irq", "irq_handler_exit", Role::kIrqExit, {}},
+    {"irq", "softirq_entry", Role::kSoftirqEntry, {"vec"}},
+    {"irq", "softirq_exit", Role::kSoftirqExit, {}},
+    {"kvm", "kvm_entry", Role::kKvmEntry, {"vcpu_id"}},
+    {"kvm", "kvm_exit", Role::kKvmExit, {"exit_reason", "isa", "guest_rip", "info1"}},  // x86
+    {"kvm", "kvm_exit", Role::kKvmExit, {"esr_ec", "ret", "vcpu_pc"}},                  // arm64
+    {"kvm", "kvm_userspace_exit", Role::kUserspaceExit, {"reason", "errno"}},
+    {"kvm", "kvm_vcpu_wakeup", Role::kHaltEnd, {"ns", "waited"}},
+    {"kvm", "kvm_fpu", Role::kGuestFpu, {"load"}},
+    {"kvm", "kvm_cpuid", Role::kCpuid, {"function"}},
+    {"kvm", "kvm_apic_accept_irq", Role::kIrqAccepted, {"apicid", "vec"}},
+    {"kvm", "kvm_pio", Role::kPortAccess, {"port"}},
+    {"kvm", "kvm_fast_mmio", Role::kMemoryAccess, {"gpa"}},
+    {"kvm", "kvm_mmio", Role::kMemoryAccess, {"gpa"}},
+    {"timer", "hrtimer_start", Role::kTimerStart, {"hrtimer", "expires"}},
+    {"timer", "hrtimer_expire_entry", Role::kTimerEntry, {"hrtimer", "now"}},
+    {"timer", "hrtimer_expire_exit", Role::kTimerExit, {}},
+    {"block", "block_rq_issue", Role::kBlockIssue, {"dev", "sector", "nr_sector", "rwbs"}},
+    {"block", "block_rq_complete", Role::kBlockComplete, {"dev", "sector"}},
+    {"tsync", "cpu_throttle", Role::kThrottle, {"cgroup", "cpu"}},  // our kprobes
+    {"tsync", "cpu_unthrottle", Role::kUnthrottle, {"cgroup", "cpu"}},
+});
+
+}  // namespace
+
+const Meaning& Meanings::learn(const Event& event) {
+  static const Field absent{.offset = 1U << 30};
+  const EventFormat& format = *event.format;
+  Meaning& meaning = grown_to(grown_to(rows_, event.file().index()), format.index);
+  meaning.fields.fill(&absent);
+  if (event.is_missed()) meaning.role = Role::kMissed;
+  if (is_stack(format)) meaning.role = Role::kStack;
+  if (format.system == "irq_vectors" || format.system == "ipi") {  // x86's, and arm64's
+    if (format.name.ends_with("_entry")) meaning.role = Role::kIrqEntry;
+    if (format.name.ends_with("_exit")) meaning.role = Role::kIrqExit;
+  }
+  for (const Known& known : kKnown) {
+    if (known.event != format.name) continue;
+    meaning.role = known.role;
+    for (std::size_t i = 0; i < known.fields.size(); ++i) {
+      if (const Field* field = format.field(known.fields[i])) meaning.fields[i] = field;
+    }
+  }
+  return meaning;
+}
+
+bool has_role(const MachineFile& file, Role role) {
+  return std::any_of(kKnown.begin(), kKnown.end(),
+                     [&](auto& known) { return known.role == role && file.recorded(known.event); });
+}
+
+bool shows_all(const MachineFile& file, Role role) {
+  return std::any_of(kKnown.begin(), kKnown.end(), [&](auto& known) {
+    return known.role == role && !file.filters(known.system, known.event) && file.recorded(known.event);
+  });
+}
+
+}  // namespace tsync

@@ -1,0 +1,106 @@
+#include "host/vm/proc_facts.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <map>
+#include <set>
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+namespace tsync {
+namespace {
+
+std::string thread_file(const VmDirectory& host, std::int32_t thread, std::string_view name) {
+  return read_file(fmt::format("{0}/proc/{1}/task/{1}/{2}", host.root(), thread, name)).value_or("");
+}
+
+// In the hierarchy that has the cpu controller: version 1's if there is one.
+std::string cgroup_of(const VmDirectory& host, std::int32_t thread) {
+  constexpr std::size_t kLongestPath = 512;
+  const std::string lines = thread_file(host, thread, "cgroup");
+  std::string_view path;
+  for (const std::string_view line : split(lines, "\n")) {  // "ID:CONTROLLERS:PATH"
+    const std::size_t at = line.find(":/");
+    if (at == std::string_view::npos) continue;
+    if (contains(split(line.substr(0, at), ":,"), "cpu") || (path.empty() && line.starts_with("0::")))
+      path = line.substr(at + 1, kLongestPath);
+  }
+  return std::string(path);
+}
+
+std::string cpu_hierarchy(const VmDirectory& host) {
+  const std::string mounts = read_file(host.root() + "/proc/mounts").value_or("");
+  std::string_view folder;
+  for (const std::string_view line : split(mounts, "\n")) {
+    const auto words = split(line, " ");
+    if (words.size() > 3 && (words[2] == "cgroup" ? contains(split(words[3], ","), "cpu")
+                                                  : words[2] == "cgroup2" && folder.empty()))
+      folder = words[1];
+  }
+  return host.root() + std::string(folder);
+}
+
+}  // namespace
+
+std::vector<ProcessInfo> list_processes(const VmDirectory& host) {
+  std::vector<ProcessInfo> all;
+  for (const std::string& entry : list_folder(host.root() + "/proc")) {
+    const auto pid = parse_integer<std::int32_t>(entry);
+    if (!pid || thread_file(host, *pid, "statm").starts_with("0 ")) continue;
+    const std::vector<std::int32_t> threads = host.threads_of(*pid);
+    const bool is_vmm = threads.size() > 1 && !host.threads_by_name(*pid).empty();
+    const std::string own = cgroup_of(host, *pid);
+    std::map<std::string, std::vector<std::int32_t>> by_cgroup;
+    for (const auto thread : threads) by_cgroup[is_vmm ? cgroup_of(host, thread) : own].push_back(thread);
+    for (auto& [cgroup, members] : by_cgroup) all.push_back({*pid, cgroup, std::move(members)});
+  }
+  return all;
+}
+
+std::optional<ThreadSample> sample_thread(const VmDirectory& host, std::int32_t thread) {
+  constexpr std::size_t kProcessorField = 36;  // counted from the state
+  constexpr std::size_t kMostFrames = 16;
+  const std::string status = thread_file(host, thread, "stat");
+  const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), " ");
+  const std::string schedstat = thread_file(host, thread, "schedstat");
+  const auto counters = split(schedstat, " ");
+  if (fields.size() <= kProcessorField || counters.size() < 2) return std::nullopt;
+  ThreadSample sample{.thread = thread,
+                      .run_ns = parse_integer<std::int64_t>(counters[0]).value_or(0),
+                      .wait_ns = parse_integer<std::int64_t>(counters[1]).value_or(0),
+                      .state = fields[0][0],
+                      .cpu = parse_integer<std::uint32_t>(fields[kProcessorField]).value_or(0)};
+  const std::string stack = sample.state == 'R' ? "" : thread_file(host, thread, "stack");
+  std::vector<std::string> functions;
+  for (const std::string_view line : split(stack, "\n")) {  // "[<0>] futex_wait+0x79/0x120"
+    if (const auto words = split(line, " +"); words.size() > 1 && functions.size() < kMostFrames)
+      functions.emplace_back(words[1]);
+  }
+  sample.stack = join(functions, " ");
+  return sample;
+}
+
+std::vector<CpuQuota> quotas_above(const VmDirectory& host, const std::vector<std::int32_t>& threads) {
+  std::set<std::string> cgroups;
+  for (const auto thread : threads) {
+    for (std::string path = cgroup_of(host, thread); path.size() > 1; path.resize(path.rfind('/')))
+      cgroups.insert(path);
+  }
+  const std::string hierarchy = cpu_hierarchy(host);
+  std::vector<CpuQuota> quotas;
+  for (const std::string& cgroup : cgroups) {
+    std::string limit;  // version 2 has the first file, and version 1 the others
+    for (const char* name : {"/cpu.max", "/cpu.cfs_quota_us", "/cpu.cfs_period_us"})
+      limit += read_file(hierarchy + cgroup + name).value_or("");
+    const auto words = split(limit, " \n");
+    const std::int64_t quota = words.size() == 2 ? parse_integer<std::int64_t>(words[0]).value_or(0) : 0;
+    struct stat folder {};  // whose inode number is the cgroup's id
+    if (quota > 0 && stat((hierarchy + cgroup).c_str(), &folder) == 0)
+      quotas.push_back({folder.st_ino, cgroup, quota, parse_integer<std::int64_t>(words[1]).value_or(0)});
+  }
+  return quotas;
+}
+
+}  // namespace tsync
