@@ -81,7 +81,7 @@ Selection parse_selection(const SelectionOptions& options, const Recording& reco
 }
 
 void warn_if_empty(const Selection& selection, const Recording& recording) {
-  if (selection.range == TimeSpan::all()) return;
+  if (selection.range == TimeSpan::all() || Timeline(recording, {.range = selection.range}).first_time()) return;
   if (const std::string objection = objection_to_range(selection.range, span_of(recording), recording);
       !objection.empty())
     log::warn(objection);

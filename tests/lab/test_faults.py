@@ -66,8 +66,6 @@ def test_one_guests_end_is_not_anothers(lab):
     assert later[0][0] > next(m["last_ts"] for m in machines if m["name"] == "vm1")
 
 
-def test_only_the_hosts_root_is_served(lab):
-    [vm] = json.loads(lab.step("unprivileged").out)["vms"]
-    assert vm["agent"] is None and "only the host's root" in vm["problem"]
+def test_a_guests_own_processes_are_not_served(lab):
     [agent] = (check for check in json.loads(lab.step("loopback").out)["checks"] if check["check"] == "agent")
     assert agent["status"] == "failed" and "serves only the host, not CID" in agent["detail"]

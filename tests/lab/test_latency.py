@@ -50,9 +50,18 @@ def test_overlapping_requests_are_not_split(lab):
 
 def test_helper_threads_are_the_vms(lab):
     rows = tsync(
-        "export", lab / "throttled", "--format", "csv", "-o", "-", "-e", "block_rq_issue", "--machine", "host"
+        "export",
+        lab / "throttled",
+        "--format",
+        "csv",
+        "-o",
+        "-",
+        "-e",
+        "block_rq_issue",
+        "--machine",
+        "host,vm1",
     )
-    assert {row.split(",")[-4] for row in rows.stdout.splitlines()[1:]} == {"vm1"}
+    assert {row.split(",")[-4] for row in rows.stdout.splitlines() if ",host," in row} == {"vm1"}
 
 
 @pytest.mark.parametrize(("name", "title"), [("rt", "Wake-ups"), ("throttled", "Disk requests")])

@@ -48,7 +48,13 @@ def test_an_existing_folder_is_kept(lab):
 
 
 def test_force_replaces_the_recording_and_nothing_else(lab):
-    assert sorted(os.listdir(lab / "forced")) == ["notes", "trace-vm1.dat", "trace.dat", "tsync.json"]
+    assert sorted(os.listdir(lab / "forced")) == [
+        "notes",
+        "trace-old.dat",
+        "trace-vm1.dat",
+        "trace.dat",
+        "tsync.json",
+    ]
     assert lab.manifest("forced")["clock"] == "tsc2nsec"
     assert lab.manifest("forced")["machines"] != lab.manifest("defaults")["machines"]
 

@@ -26,8 +26,17 @@ def test_a_recording_starts_the_service(lab):
 
 def test_stacks_and_symbols_survive_the_hardening(lab):
     report = tsync("report", lab / "first", "--machine", "vm1").stdout
-    assert "=> do_syscall_64" in report and re.search(r"=> /usr/\S+\+0x", report)
-    assert int(lab.text("capabilities").split()[1], 16) == 1 << 34 | 1 << 19  # CAP_SYSLOG, CAP_SYS_PTRACE
+    assert "=> do_syscall_64" in report and "user-stacks.conf" in lab.step("first").out
+    assert int(lab.text("capabilities").split()[1], 16) == 1 << 34 | 1 << 1  # CAP_SYSLOG, CAP_DAC_OVERRIDE
+    assert re.search(r"=> /usr/\S+\+0x", tsync("report", lab / "drop-in", "--machine", "vm1").stdout)
+
+
+def test_from_inside_the_unit_only_tracefs_is_in_reach(lab):
+    assert lab.text("escaped") == "touch /sys/kernel/tracing/trace_marker\n"
+
+
+def test_the_command_in_the_error_is_all_that_a_first_recording_takes(lab):
+    assert (lab.step("keyless").status, lab.step("keyed").status) == (1, 0)
 
 
 def test_it_comes_back_clean_after_a_kill(lab):

@@ -40,4 +40,4 @@ def test_a_quota_is_no_theft(lab):
 def test_a_pause_is_no_theft_and_no_fault(lab):
     assert lab.step("pause").status == 0
     worst = tsync_json("analyze", "stalls", lab / "pause")["stalls"][0]
-    assert worst["cause"] == "blocked" and worst["duration_ns"] > 2500 * MS and "paused" in worst["text"]
+    assert worst["cause"] == "blocked" and worst["duration_ns"] > 2500 * MS and not worst["stolen_by"][1:]

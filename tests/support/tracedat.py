@@ -1,5 +1,6 @@
 """Builds trace.dat files of every form, independently of the product's writer."""
 
+import random
 import struct
 import subprocess
 import zlib

@@ -114,7 +114,7 @@ def test_resync_never_writes_over_its_input(tmp_path):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_resync_refits_from_the_kept_probes_and_containment_keeps_the_truth(tmp_path, seed):
-    """The vCPUs run like clockwork, so the events alone are ambiguous. The probes are lopsided, and 1 ms wide."""
+    """The vCPUs run like clockwork, so the events alone are ambiguous. The probes are lopsided."""
 
     def anchor(_, guest):
         guest.annex(f2=1, f3=b"vm1", f5=message(f1=7))
@@ -137,7 +137,7 @@ def test_resync_refits_from_the_kept_probes_and_containment_keeps_the_truth(tmp_
     assert sorted(bounds)[len(bounds) // 2] < 50 * US
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"machines": 1}', "[" * 10**5])
+@pytest.mark.parametrize("text", ["", "[]", '{"machines": [{"sync": 1}]}', "[" * 10**5])
 def test_a_broken_manifest_costs_only_its_evidence(tmp_path, text):
     (write_pair(tmp_path / "in") / "tsync.json").write_text(text)
     assert "only the events are used" in tsync("resync", tmp_path / "in", "-o", tmp_path / "out").stderr

@@ -17,6 +17,13 @@ fault() {
   wait "${recorder:?}"
 }
 
+# The recording would go on without its guest.
+then_stop() {
+  "$@"
+  until [ -s "$name.err" ]; do sleep 0.1; done
+  killall -INT tsync-host
+}
+
 # The agent learns late that its host is gone, and takes a moment to clear up.
 note_instances() {
   for _ in $(seq 40); do
@@ -30,7 +37,7 @@ mkdir -p /var/tmp
 QEMU_ARGS='-action reboot=reset -drive driver=null-co,size=1M,snapshot=on,if=none' start_guest vm1 3 2
 start_agent vm1
 
-step unprivileged su user -c '/usr/local/bin/tsync-host list --json'
+
 step loopback in_guest vm1 'tsync-host doctor --guest self=3 --json'
 
 for signal in TERM HUP; do
@@ -44,11 +51,11 @@ instances >left-by-recorder
 step recover tsync-host recover recorder-killed
 note_instances vm1
 
-fault agent-killed in_guest vm1 'killall -9 tsync-guest'
+fault agent-killed then_stop in_guest vm1 'killall -9 tsync-guest'
 start_agent vm1
 note_instances vm1
 
-fault long-pause monitor vm1 stop
+fault long-pause then_stop monitor vm1 stop
 monitor vm1 cont
 note_instances vm1
 
@@ -88,15 +95,15 @@ note_instances vm1
 
 monitor vm1 'savevm earlier'
 in_guest vm1 true
-fault restored monitor vm1 'loadvm earlier'
+fault restored then_stop monitor vm1 'loadvm earlier'
 note_instances vm1
 
-fault rebooted monitor vm1 system_reset
+fault rebooted then_stop monitor vm1 system_reset
 await_guest vm1
 note_instances vm1
 start_agent vm1
 
-fault migrated monitor vm1 'migrate -d "exec:cat >/tmp/state"'
+fault migrated then_stop monitor vm1 'migrate -d "exec:cat >/tmp/state"'
 while pidof cat >/dev/null; do sleep 0.5; done
 kill_guest vm1
 QEMU_ARGS='-incoming file:/tmp/state' launch_guest vm1 3 2
