@@ -10,6 +10,8 @@ add_test(NAME unit COMMAND tsync-tests)
 # These are for the lab alone.
 add_executable(tsync-intruder lab/programs/intruder.cpp)
 target_link_libraries(tsync-intruder PRIVATE tsync_session)
+add_executable(tsync-zoo lab/programs/zoo.cpp)
+target_link_libraries(tsync-zoo PRIVATE tsync_base)
 add_executable(tsync-session-tests lab/programs/session_test.cpp)
 target_link_libraries(tsync-session-tests PRIVATE tsync GTest::gtest_main)
 add_executable(tsync-fake-agents lab/programs/fake_agents.cpp)

@@ -17,11 +17,12 @@ constexpr int kTripwireMs = 100;
 
 }  // namespace
 
-Capture::Capture(TraceSpec spec, const std::string& clock, CaptureSink sink)
+Capture::Capture(TraceSpec spec, const std::string& clock, CaptureSink sink, const std::vector<Kprobe>& probes)
     : spec_(std::move(spec)),
       sink_(std::move(sink)),
+      probes_(probes),
       instance_(clock, spec_.markers ? Instance::Markers::kEvenFromTop : Instance::Markers::kIfCopied),
-      events_(apply(spec_, instance_)),
+      events_(apply(spec_, instance_, probes_.events())),
       tripwires_(spec_, events_, instance_),
       ring_(instance_),
       message_(kMessageBytes),

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "common/ftrace/description.h"
+#include "common/ftrace/kprobes.h"
 #include "common/ftrace/ring_reader.h"
 #include "common/ftrace/tripwires.h"
 #include "common/tracedat/sieve.h"
@@ -29,7 +30,7 @@ struct CaptureSink {
 class Capture {
  public:
   // Sets everything up and sends the metadata, so that start() only flips a switch.
-  Capture(TraceSpec spec, const std::string& clock, CaptureSink sink);
+  Capture(TraceSpec spec, const std::string& clock, CaptureSink sink, const std::vector<Kprobe>& probes = {});
   ~Capture();
 
   const PageLayout& layout() const { return instance_.layout(); }
@@ -61,6 +62,7 @@ class Capture {
 
   TraceSpec spec_;
   CaptureSink sink_;
+  Kprobes probes_;
   Instance instance_;
   EnabledEvents events_;
   Tripwires tripwires_;

@@ -5,6 +5,7 @@
 
 #include "common/base/cpus.h"
 #include "common/base/text.h"
+#include "common/ftrace/kprobes.h"
 
 namespace tsync {
 namespace {
@@ -43,7 +44,9 @@ void describe_kernel(const Instance& instance, const EnabledEvents& events, cons
   const std::string tracefs = require_tracefs();
   const auto send_format = [&](const std::string& event) {
     if (auto text = read_file(fmt::format("{}/events/{}/format", tracefs, event))) {
-      sink({Type::kFormat, event.substr(0, event.find('/')), std::move(*text)});
+      const bool is_probe = event.starts_with(fmt::format("{}_", Kprobes::kSystem));
+      sink({Type::kFormat, event.substr(0, is_probe ? Kprobes::kSystem.size() : event.find('/')),
+            std::move(*text)});
     }
   };
   for (const std::string name : {"function", "funcgraph_entry", "funcgraph_exit", "kernel_stack", "user_stack",

@@ -15,6 +15,7 @@ extern "C" {
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/ftrace/kprobes.h"
 #include "common/ftrace/top_buffer.h"
 
 namespace tsync {
@@ -64,6 +65,7 @@ int remove_stale_instances() {
     const auto pid = parse_integer<pid_t>(parts[1]);
     if (pid && kill(*pid, 0) != 0 && errno == ESRCH && remove_instance(name)) ++removed;
   }
+  remove_stale_kprobes();
   return removed;
 }
 

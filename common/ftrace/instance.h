@@ -17,7 +17,7 @@ std::string require_tracefs();
 
 std::vector<std::string> available_clocks();
 
-// Removes the instances of tsync processes that no longer exist, and returns how many.
+// Removes the instances and probes of tsync processes that no longer exist, and returns how many instances.
 int remove_stale_instances();
 
 // A tracing instance of our own, created with tracing off and removed on destruction.

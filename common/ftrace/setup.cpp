@@ -7,6 +7,7 @@
 
 #include "common/base/cpus.h"
 #include "common/base/text.h"
+#include "common/ftrace/kprobes.h"
 
 namespace tsync {
 namespace {
@@ -109,7 +110,8 @@ void validate(const TraceSpec& spec) {
 EnabledEvents match_events(const std::vector<EventChoice>& choices, const std::string& available) {
   std::vector<std::pair<std::string, std::string>> all;
   for (const auto line : split(available, "\n")) {
-    all.emplace_back(line.substr(0, line.find(':')), line.substr(line.find(':') + 1));
+    if (!line.starts_with(fmt::format("{}_", Kprobes::kSystem)))
+      all.emplace_back(line.substr(0, line.find(':')), line.substr(line.find(':') + 1));
   }
   EnabledEvents enabled;
   for (const EventChoice& choice : choices) {
@@ -125,10 +127,17 @@ EnabledEvents match_events(const std::vector<EventChoice>& choices, const std::s
   return enabled;
 }
 
-EnabledEvents apply(const TraceSpec& spec, const Instance& instance) {
+EnabledEvents apply(const TraceSpec& spec, const Instance& instance,
+                    const std::vector<std::string>& own_probes) {
   validate(spec);
   EnabledEvents events =
       match_events(spec.events, read_file(require_tracefs() + "/available_events").value_or(""));
+  for (const EventChoice& choice : spec.events) {
+    for (const std::string& probe : own_probes) {
+      if (choice.selects(std::string(Kprobes::kSystem), probe.substr(probe.find('/') + 1)))
+        events[probe] = &choice;
+    }
+  }
   for (const EventChoice& choice : spec.events) {
     if (!choice.filter.empty()) apply_filter(choice, events, instance);
   }

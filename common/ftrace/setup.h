@@ -19,6 +19,8 @@ void validate(const TraceSpec& spec);
 EnabledEvents match_events(const std::vector<EventChoice>& choices, const std::string& available);
 
 // Sets an instance up as the spec says, or throws what the kernel refuses. The result points into `spec`.
-EnabledEvents apply(const TraceSpec& spec, const Instance& instance);
+// Of all tsync's probes, only `own_probes` can be chosen, as "tsync:NAME".
+EnabledEvents apply(const TraceSpec& spec, const Instance& instance,
+                    const std::vector<std::string>& own_probes);
 
 }  // namespace tsync

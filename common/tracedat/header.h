@@ -41,18 +41,24 @@ struct ProcessInfo {
   }
 };
 
-// A cgroup that holds a recorded VM, and limits its CPU time.
+// A cgroup that holds a recorded VM's vCPUs, and may limit their CPU time.
 struct CpuQuota {
   std::uint64_t id = 0;  // the kernel's
   std::string cgroup;
-  std::int64_t quota_us = 0;
+  std::int64_t quota_us = 0;  // 0 if it was not seen to have one
   std::int64_t period_us = 0;
+  std::vector<std::int32_t> threads;
+  std::uint64_t throttles = 0;  // by its own counter: in a file, those while it was watched
+
+  bool operator==(const CpuQuota&) const = default;
 
   static void fields(auto& self, auto&& field) {
     field(1, self.id);
     field(2, self.cgroup);
     field(3, self.quota_us);
     field(4, self.period_us);
+    field(5, self.threads);
+    field(6, self.throttles);
   }
 };
 

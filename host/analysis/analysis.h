@@ -14,6 +14,10 @@ namespace tsync {
 struct AnalysisOptions {
   std::size_t top = 10;            // how many of the worst, or the largest, to keep
   std::vector<std::string> tasks;  // as a Selection's, for an analysis that has kTakesTasks
+  // For `why`:
+  std::string guest;
+  std::optional<TimeSpan> moment;
+  bool all = false;  // whatever `top` says
 };
 
 struct VcpuRef {

@@ -17,7 +17,9 @@ class Crowding {
 
   void on_host_task(CpuId cpu, HostTime time, TaskId task) { grown_to(cpus_, cpu) = {task, time}; }
 
-  void on_span(const Vcpu& vcpu, const StateSpan& span, Tally<TaskId>& crowders) {
+  // Calls `crowded(task, length)` for each.
+  template <class Crowded>
+  void on_span(const Vcpu& vcpu, const StateSpan& span, Crowded crowded) {
     Used& used = grown_to(used_, vcpu.id);
     if (span.state == VcpuState::kGuest && std::exchange(used.latest, span.host_cpu) != span.host_cpu)
       used.cpus.insert(span.host_cpu);
@@ -28,7 +30,7 @@ class Crowding {
     for (const CpuId cpu : used.cpus) {
       const Holder& holder = cpus_[raw(cpu)];
       if (cpu != span.host_cpu && holder.since < span.time.last && !belongs(holder.task, vcpu))
-        crowders.add(holder.task, span.time.last - std::max(span.time.first, holder.since), TaskId::kUnknown);
+        crowded(holder.task, span.time.last - std::max(span.time.first, holder.since));
     }
   }
 

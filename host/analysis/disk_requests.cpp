@@ -67,8 +67,14 @@ void DiskRequests::take_host(const Event& event, const Meaning& meaning) {
     grown_to(latest_access_, vcpu->id) = event.ts;
     Open* open = lone_request(vcpu->vm);
     if (open != nullptr && open->vcpu == vcpu && !open->notified) open->notified = event.ts;
+  } else if (meaning.role == Role::kBioQueue) {
+    Open* open = lone_request(model_.tasks()[model_.task_of(event)].owner.vm);
+    if (open != nullptr && open->notified && !open->handed_over) open->handed_over = event.ts;
   } else if (meaning.role == Role::kBlockIssue) {
     const HostedVm* vm = model_.tasks()[model_.task_of(event)].owner.vm;
+    for (auto each = guests_.begin(); vm == nullptr && each != guests_.end(); ++each) {
+      if (Open* any = lone_request(each->first)) any->others_at_disk = true;
+    }
     Open* open = lone_request(vm);
     if (open == nullptr || !open->notified) return;
     if (!open->on_host_disk) open->on_host_disk = {event.ts, event.ts};
@@ -83,14 +89,16 @@ void DiskRequests::take_host(const Event& event, const Meaning& meaning) {
 
 Journey DiskRequests::split(const Open& open, HostTime completed) const {
   Journey journey{open.issued};
-  if (open.overlapped || !open.notified || !open.injected || open.host_gaps != host_gaps_) {
+  const bool may_be_at_disk = open.others_at_disk && !open.on_host_disk && !open.handed_over;
+  if (open.overlapped || may_be_at_disk || !open.notified || !open.injected || open.host_gaps != host_gaps_) {
     journey.go(kIoLegs[open.overlapped ? kOverlapped : kUnmatched], completed);
     return journey;
   }
   journey.go(kIoLegs[kToHost], *open.notified);
-  if (open.on_host_disk) {
-    journey.go(kIoLegs[kInVmm], std::min(open.on_host_disk->first, *open.injected));
-    journey.go(kIoLegs[kOnHostDisk], std::min(open.on_host_disk->last, *open.injected));
+  if (open.on_host_disk || open.handed_over) {
+    const TimeSpan own = open.on_host_disk.value_or(TimeSpan{HostTime::max(), HostTime::max()});
+    journey.go(kIoLegs[kInVmm], std::min({open.handed_over.value_or(own.first), own.first, *open.injected}));
+    journey.go(kIoLegs[kOnHostDisk], std::min(own.last, *open.injected));
   }
   journey.go(kIoLegs[kInVmm], *open.injected);
   journey.go(kIoLegs[kToGuest], completed);

@@ -46,7 +46,9 @@ class DiskRequests {
     bool overlapped = false;
     std::uint64_t host_gaps = 0;  // before it
     std::optional<HostTime> notified;
+    std::optional<HostTime> handed_over;  // to the host's block layer, by a thread of its VM
     std::optional<TimeSpan> on_host_disk;
+    bool others_at_disk = false;  // a thread of no VM, as of dm-crypt or md, issued a request meanwhile
     std::optional<HostTime> injected;
   };
 

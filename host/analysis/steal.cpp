@@ -36,7 +36,8 @@ void Steal::on_task(const Machine& machine, CpuId cpu, HostTime time, TaskId tas
 void Steal::on_span(const Vcpu& vcpu, const StateSpan& span) {
   Sums& sums = grown_to(vcpus_, vcpu.id);
   sums.in_state.in(span.state) += span.time.length();
-  crowding_.on_span(vcpu, span, sums.crowders);
+  crowding_.on_span(
+      vcpu, span, [&](TaskId task, HostDuration length) { sums.crowders.add(task, length, TaskId::kUnknown); });
 }
 
 void Steal::on_stall(const Vcpu& vcpu, const Stall& stall) {

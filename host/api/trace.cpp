@@ -93,16 +93,19 @@ std::string Trace::Analyze(const std::string& kind, const Selection& selection, 
   return Analyze(kind, selection, top, {});
 }
 
+namespace {
+
 // In a child, since analyses use the print formats too.
-std::string Trace::Analyze(const std::string& kind, const Selection& selection, std::size_t top,
-                           const std::function<void()>& meanwhile) const {
+std::string analyze_in_child(const Recording& opened, const std::string& kind, const Selection& selection,
+                             AnalysisOptions options, const std::string& at,
+                             const std::function<void()>& meanwhile) {
   if (!selection.cpus.empty() || !selection.events.empty())
     throw Error("an analysis takes every CPU and every event");
-  if (top == 0) throw Error("top must be at least 1");
+  if (options.top == 0) throw Error("top must be at least 1");
   return publicly([&] {
     std::vector<InputFile> files;
     Question question{.meanwhile = meanwhile};
-    for (const auto& file : data_->recording.files())
+    for (const auto& file : opened.files())
       question.descriptors.push_back(
           files.emplace_back(InputFile{file->trace().file().duplicate()}).file.descriptor());
     const auto work = [&] {
@@ -110,10 +113,25 @@ std::string Trace::Analyze(const std::string& kind, const Selection& selection, 
       tsync::Selection asked = selection_from(selection);
       asked.veiled = true;
       asked.validate(recording);
-      return analyze(analysis_named(kind), recording, asked, {top, selection.tasks}).json;
+      if (!at.empty())
+        options.moment =
+            moment_around(at, recording, options.guest.empty() ? asked.machines : std::vector{options.guest});
+      return analyze(analysis_named(kind), recording, asked, options).json;
     };
     return ask_confined(work, question);
   });
+}
+
+}  // namespace
+
+std::string Trace::Analyze(const std::string& kind, const Selection& selection, std::size_t top,
+                           const std::function<void()>& meanwhile) const {
+  return analyze_in_child(data_->recording, kind, selection, {top, selection.tasks}, {}, meanwhile);
+}
+
+std::string Trace::Why(const Selection& selection, const std::string& guest, const std::string& at,
+                       std::size_t top, const std::function<void()>& meanwhile) const {
+  return analyze_in_child(data_->recording, "why", selection, {top, selection.tasks, guest}, at, meanwhile);
 }
 
 }  // namespace tsync::api

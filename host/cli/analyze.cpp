@@ -2,6 +2,7 @@
 #include "host/cli/reading.h"
 #include "host/cli/table.h"
 #include "host/render/registry.h"
+#include "host/timeline/time_input.h"
 
 namespace tsync {
 
@@ -9,8 +10,12 @@ int analyze_command(const InputOptions& input, const SelectionOptions& options, 
   const AnalysisKind& kind = analysis_named(asked.kind);
   return with_recording(input, [&](const Recording& recording) {
     recording.require_one_timeline();
-    const Selection selection = parse_selection(options, recording);
-    const Rendered result = analyze(kind, recording, selection, {asked.top, selection.tasks});
+    const Selection selection = parse_selection(options, recording, asked.guest);
+    AnalysisOptions settings{asked.top, selection.tasks, asked.guest};
+    if (!asked.at.empty())
+      settings.moment = moment_around(asked.at, recording,
+                                      asked.guest.empty() ? selection.machines : std::vector{asked.guest});
+    const Rendered result = analyze(kind, recording, selection, settings);
     input.json ? print_text(result.json + "\n") : print(result.findings);
     return kDone;
   });

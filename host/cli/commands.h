@@ -54,6 +54,8 @@ struct OutputOptions {
 struct AnalyzeOptions {
   std::string kind;
   std::size_t top = 10;
+  std::string guest;  // both for `why`
+  std::string at;
 };
 
 int key_command();

@@ -11,7 +11,7 @@ timeline in host time, with an error bound on every guest event.
 inline constexpr const char* kProgramFooter = R"(
 Example:
   tsync-host record --guest vm1 -o rec -d 10s
-  tsync-host report rec | less
+  tsync-host why rec
 
 INPUT is a recording's folder, or trace.dat files in any order, ours or trace-cmd's.
 TIME is 500ms, 2s or 1.5m; a bare number is seconds.
@@ -29,8 +29,7 @@ Recording ends when the COMMAND after -- does, when -d has passed, or on Ctrl-C.
 It needs root, and in each guest a tsync-guest that has this host's key.
 
 The flags under 'What to trace' are for the host before the first --guest, and after
-that for the latest --guest. They add to the defaults: scheduler and interrupt events
-on both sides, and the KVM events of the chosen VMs.
+that for the latest --guest. They add to the defaults, which are all that 'why' needs.
 
 A flight recorder writes nothing until SIGUSR1 or a trigger, then saves what the ring buffers
 hold, and all that follows until the stall is over, as DIR/save-1, DIR/save-2 and so on.
@@ -53,6 +52,16 @@ WHEN is a time as report prints it (20.75), a time after the first event (+1.5s)
 wall-clock time from a log (14:03:22.5, 2026-03-01T14:03:22Z, 'Mar  1 14:03:22', @1772373802).
 Without a zone it is local time. With one guest selected it is on that guest's clock, and so is a line
 of its dmesg ('[   13.952540]'). Lists take commas, and the flags may be repeated.)";
+
+inline constexpr const char* kWhyFooter = R"(
+Each finding has its cause, its culprit, when it was worst, and what to try. A cause is stated only
+where the events show it; what they do not is 'unknown'. --machine also hides the other tenants.
+
+Examples:
+  tsync-host why rec
+  tsync-host why rec --guest vm1 --task postgres
+  tsync-host why rec --guest vm1 --at '[ 8132.4] watchdog: BUG: soft lockup'
+)";
 
 inline constexpr const char* kCheckFooter = R"(
 A guest event can happen only between a kvm_entry and the next kvm_exit of its vCPU.

@@ -54,8 +54,9 @@ std::vector<std::string> notes_of(const Recording& recording, const Machine& mac
     add(fmt::format("its wall clock is {} {} the host's", format_duration(std::abs(*skew)),
                     *skew < 0 ? "behind" : "ahead of"));
   for (const OwnClock::Step& step : wall_clock_of(machine).steps()) {
-    add(fmt::format("its wall clock stepped {} by {} between {} and {}", step.ns < 0 ? "back" : "forward",
-                    format_duration(std::abs(step.ns)), describe_instant(step.within.first, recording.unit()),
+    add(fmt::format("its wall clock stepped {} by {} between {} and {}",
+                    step.ns < 0 ? "back, or stood still," : "forward", format_duration(std::abs(step.ns)),
+                    describe_instant(step.within.first, recording.unit()),
                     describe_instant(step.within.last, recording.unit())));
   }
   return notes;
@@ -182,14 +183,14 @@ int print_summary(const std::string& folder, bool json) {
   return with_recording({.paths = {folder}}, [&](const Recording& recording) {
     print_machines(recording, Census::take(recording));
     print_line();
-    const AnalysisKind& kind = analysis_named("steal");
-    const std::string finding =
-        kind.lack_in(recording).empty() ? analyze(kind, recording, {}, {.top = 1}).findings.headline : "";
+    const AnalysisKind& kind = analysis_named("why");
+    const bool can_tell = kind.lack_in(recording).empty();
     print_line(fmt::format("Next: tsync-host {1} {0}, or tsync-host export {0} -o page.html",
-                           shell_word(folder), finding.empty() ? "report" : "analyze stalls"));
-    if (finding.empty()) return kDone;
+                           shell_word(folder), can_tell ? "why" : "report"));
+    if (!can_tell) return kDone;
+    const Findings findings = analyze(kind, recording, {}, {.top = 1}).findings;
     print_line();
-    print_line(finding);
+    print_line(findings.cases.empty() ? findings.headline : findings.cases[0].text);
     return kDone;
   });
 }

@@ -31,6 +31,7 @@ class CommandLine {
          [this](auto& name) { survey_.guests.push_back(name); });
     add_survey(doctor);
     add_record();
+    add_why();
     add_readers();
     CLI::App& recover = command("recover", "Finish a recording whose recorder was killed",
                                 [this] { return recover_command(output_.path, input_.json); });
@@ -165,6 +166,30 @@ class CommandLine {
          [this](auto& list) { selection_.events.push_back(list); });
   }
 
+  void add_why() {
+    CLI::App& app = reader("why", "Name the cause of each stall, the costliest first", [this] {
+      analyze_.kind = "why";
+      return analyze_command(input_, selection_, analyze_);
+    });
+    each(app, "-g,--guest", "NAME", "Ask about this VM alone", [this](auto& name) { analyze_.guest = name; });
+    each(app, "--task", "TASKS", "Only what these guest tasks lost, by pid or by name",
+         [this](auto& list) { selection_.tasks.push_back(list); });
+    app.add_option("--at", analyze_.at, "Only what went on at this moment, as a log gives it")
+        ->type_name("WHEN");
+    add_analysis_options(app);
+    app.footer(std::string(help::kWhyFooter) + help::kSelectionFooter);
+  }
+
+  void add_analysis_options(CLI::App& app) {
+    app.add_option("--top", analyze_.top, "How many of the worst to show (default 10)")
+        ->check(CLI::Range(1, 100000).description(""))
+        ->type_name("N");
+    add_json(app, input_.json);
+    add_time_range(app);
+    each(app, "--machine", "NAMES", "Only these machines; all others get pseudonyms",
+         [this](auto& list) { selection_.machines.push_back(list); });
+  }
+
   void add_readers() {
     CLI::App& info = reader("info", "Show machines, clocks, event counts, losses and sync",
                             [this] { return info_command(input_, list_events_); });
@@ -202,13 +227,7 @@ class CommandLine {
 
     CLI::App& analyze = reader("analyze", "Tell where each vCPU's time went, and who took it",
                                [this] { return analyze_command(input_, selection_, analyze_); });
-    analyze.add_option("--top", analyze_.top, "How many of the worst to show (default 10)")
-        ->check(CLI::Range(1, 100000).description(""))
-        ->type_name("N");
-    add_json(analyze, input_.json);
-    add_time_range(analyze);
-    each(analyze, "--machine", "NAMES", "Only these machines; all others get pseudonyms",
-         [this](auto& list) { selection_.machines.push_back(list); });
+    add_analysis_options(analyze);
     each(analyze, "--task", "TASKS", "For wakeups: only these guest tasks, by pid or by name",
          [this](auto& list) { selection_.tasks.push_back(list); });
     std::string kinds = "\nKinds:\n";

@@ -66,22 +66,24 @@ int with_recording(const InputOptions& input, std::vector<InputFile> files,
   });
 }
 
-Selection parse_selection(const SelectionOptions& options, const Recording& recording) {
+Selection parse_selection(const SelectionOptions& options, const Recording& recording,
+                          const std::string& guest) {
   Selection selection{.machines = split_lists(options.machines),
                       .tasks = split_lists(options.tasks),
                       .events = split_lists(options.events),
                       .any_clock = true,
                       .veiled = true};
   if (!options.cpus.empty()) selection.cpus = parse_cpu_list(join(options.cpus, ","));
-  if (!options.from.empty())
-    selection.range.first = parse_time(options.from, recording, selection.machines).first;
-  if (!options.to.empty()) selection.range.last = parse_time(options.to, recording, selection.machines).last;
+  const std::vector<std::string> keepers = guest.empty() ? selection.machines : std::vector{guest};
+  if (!options.from.empty()) selection.range.first = parse_time(options.from, recording, keepers).first;
+  if (!options.to.empty()) selection.range.last = parse_time(options.to, recording, keepers).last;
   selection.validate(recording);
   return selection;
 }
 
 void warn_if_empty(const Selection& selection, const Recording& recording) {
-  if (selection.range == TimeSpan::all() || Timeline(recording, {.range = selection.range}).first_time()) return;
+  if (selection.range == TimeSpan::all() || Timeline(recording, {.range = selection.range}).first_time())
+    return;
   if (const std::string objection = objection_to_range(selection.range, span_of(recording), recording);
       !objection.empty())
     log::warn(objection);

@@ -13,8 +13,9 @@ int with_recording(const InputOptions& input, const std::function<int(const Reco
 int with_recording(const InputOptions& input, std::vector<InputFile> files,
                    const std::function<int(const Recording&)>& work);
 
-// With --machine, the others are veiled.
-Selection parse_selection(const SelectionOptions& options, const Recording& recording);
+// With --machine, the others are veiled. Times are on the clocks of `guest`, if one is named.
+Selection parse_selection(const SelectionOptions& options, const Recording& recording,
+                          const std::string& guest = {});
 // For a command that can go on with nothing.
 void warn_if_empty(const Selection& selection, const Recording& recording);
 

@@ -136,7 +136,7 @@ int print_saves(const std::vector<SessionStatus::Save>& saves, bool as_json) {
   } else {
     table.print();
     print_line();
-    print_line("Next: tsync-host analyze stalls " + shell_word(saves.back().folder));
+    print_line("Next: tsync-host why " + shell_word(saves.back().folder));
   }
   return std::any_of(saves.begin(), saves.end(), [](auto& save) { return save.incomplete; }) ? kIncomplete
                                                                                              : kDone;

@@ -65,4 +65,16 @@ ExitId ExitReasons::of(const Event& exit, const Meaning& meaning) {
   return ids_[key] = static_cast<ExitId>(reasons_.size() - 1);
 }
 
+// KVM sets reserved bits in the entries for a device's pages.
+bool ExitReasons::faults_on_device(const Event& exit, const Meaning& meaning) {
+  return meaning.number(exit, 1) == kAmd && (meaning.number(exit, 3) & 8) != 0;
+}
+
+bool ExitReasons::writes_protected_page(const Event& exit, const Meaning& meaning) {
+  constexpr std::int64_t kPageLogFull = 62;
+  const std::int64_t write_and_present = meaning.number(exit, 1) == kAmd ? 0b11 : 0b1010;
+  return (meaning.number(exit, 3) & write_and_present) == write_and_present ||
+         meaning.number(exit, 0) == kPageLogFull;
+}
+
 }  // namespace tsync

@@ -29,6 +29,13 @@ class ExitReasons {
   const std::string& name(ExitId reason) const { return reasons_[raw(reason)].name; }
   ExitKind kind(ExitId reason) const { return reasons_[raw(reason)].kind; }
 
+  // What an x86 exit's details say, as each vendor lays them out. A port is known before kvm_pio tells it.
+  static std::uint64_t port_of(const Event& exit, const Meaning& meaning) {
+    return static_cast<std::uint64_t>(meaning.number(exit, 3)) >> 16 & 0xffff;
+  }
+  static bool faults_on_device(const Event& exit, const Meaning& meaning);
+  static bool writes_protected_page(const Event& exit, const Meaning& meaning);
+
  private:
   struct Reason {
     std::string name;

@@ -119,7 +119,8 @@ void MachineModel::take_waking(const Event& event, const Meaning& meaning) {
             .task = sleeper->task,
             .span = {sleeper->since, now_},
             .cpu = sleeper->cpu,
-            .lost = now_ - sleeper->since};
+            .lost = now_ - sleeper->since,
+            .file = &file_};
   const Interrupts& own = interrupts(event.cpu());
   if (own.depth > 0) {
     wait.other = own.outermost;
@@ -136,6 +137,24 @@ void MachineModel::take_waking(const Event& event, const Meaning& meaning) {
 void MachineModel::add_wait(Wait wait) {
   Scheduler::Thread* thread = scheduler_.find(tasks_[wait.task].pid);
   if (thread != nullptr && thread->task == wait.task) thread->waits.add(std::move(wait));
+}
+
+void MachineModel::finish(HostTime now) {
+  for (std::uint32_t number = 0; shortest_wait_ && number < interrupts_.size(); ++number) {
+    const Scheduler::Cpu& cpu = scheduler_.cpu(CpuId{number});
+    for (Scheduler::Thread* waiting : cpu.queue) {
+      const TimeSpan span{waiting->queued_since, now};
+      if (span.length() < *shortest_wait_ || scheduler_.gaps().anywhere_since(span.first)) continue;
+      waiting->waits.note_holder(cpu.task, now - std::max(cpu.since, waiting->since));
+      listener_.waited(std::make_shared<const Wait>(Wait{.kind = Wait::Kind::kRunnable,
+                                                         .task = tasks_.current(file_, waiting->pid),
+                                                         .span = span,
+                                                         .cpu = waiting->cpu,
+                                                         .other = waiting->waits.take_main_holder(),
+                                                         .lost = span.length(),
+                                                         .file = &file_}));
+    }
+  }
 }
 
 void MachineModel::begin_gap(HostTime now, CpuId cpu) {
@@ -156,9 +175,22 @@ void MachineModel::moved(Scheduler::Thread& thread, const Scheduler::Stay& left,
     if (thread.state == Scheduler::State::kRunning && trust != Scheduler::Trust::kUnsure &&
         span.length() >= *shortest_wait_) {
       Wait wait{Wait::Kind::kRunnable, thread.task, span, left.cpu, holder, span.length()};
+      wait.file = &file_;
       listener_.waited(std::make_shared<const Wait>(wait));
       thread.waits.add(std::move(wait));
     }
+  }
+  // Its waker was not seen.
+  if (shortest_wait_ && left.asleep() && thread.state == Scheduler::State::kRunning &&
+      now_ - left.since >= *shortest_wait_ && !scheduler_.gaps().anywhere_since(left.since) &&
+      !(thread.waits.latest() && thread.waits.latest()->span.first == left.since)) {
+    thread.waits.add(
+        {.kind = left.state == Scheduler::State::kAsleep ? Wait::Kind::kAsleep : Wait::Kind::kBlocked,
+         .task = thread.task,
+         .span = {left.since, now_},
+         .cpu = left.cpu,
+         .lost = now_ - left.since,
+         .file = &file_});
   }
   if (thread.tag) listener_.tagged_moved(thread, left, trust);
 }

@@ -41,6 +41,8 @@ class MachineModel : private Scheduler::Listener {
   // An event that only this thread can have logged shows that it runs there, outside any interrupt.
   void see_running(HostTime now, CpuId cpu, Pid pid);
   void leave_interrupts(CpuId cpu) { interrupts_[raw(cpu)].depth = 0; }
+  // Tells of the threads that are still waiting for a CPU.
+  void finish(HostTime now);
   // Adds a wait that the machine's own events cannot show, if the task is still alive.
   void add_wait(Wait wait);
 

@@ -33,8 +33,8 @@ constexpr auto kKnown = std::to_array<Known>({
     {"irq", "softirq_entry", Role::kSoftirqEntry, {"vec"}},
     {"irq", "softirq_exit", Role::kSoftirqExit, {}},
     {"kvm", "kvm_entry", Role::kKvmEntry, {"vcpu_id"}},
-    {"kvm", "kvm_exit", Role::kKvmExit, {"exit_reason", "isa", "guest_rip", "info1"}},  // x86
-    {"kvm", "kvm_exit", Role::kKvmExit, {"esr_ec", "ret", "vcpu_pc"}},                  // arm64
+    {"kvm", "kvm_exit", Role::kKvmExit, {"exit_reason", "isa", "guest_rip", "info1", "info2"}},  // x86
+    {"kvm", "kvm_exit", Role::kKvmExit, {"esr_ec", "ret", "vcpu_pc"}},                           // arm64
     {"kvm", "kvm_userspace_exit", Role::kUserspaceExit, {"reason", "errno"}},
     {"kvm", "kvm_vcpu_wakeup", Role::kHaltEnd, {"ns", "waited"}},
     {"kvm", "kvm_fpu", Role::kGuestFpu, {"load"}},
@@ -48,8 +48,30 @@ constexpr auto kKnown = std::to_array<Known>({
     {"timer", "hrtimer_expire_exit", Role::kTimerExit, {}},
     {"block", "block_rq_issue", Role::kBlockIssue, {"dev", "sector", "nr_sector", "rwbs"}},
     {"block", "block_rq_complete", Role::kBlockComplete, {"dev", "sector"}},
+    {"block", "block_bio_queue", Role::kBioQueue, {}},
+    {"kvm", "kvm_msr", Role::kMsrAccess, {"ecx"}},
+    {"kvm", "kvm_hypercall", Role::kHypercall, {"nr", "a1"}},
+    {"kvm", "kvm_async_pf_not_present", Role::kAsyncFault, {"token"}},
+    {"kvm", "kvm_async_pf_ready", Role::kAsyncFaultOver, {"token"}},
+    {"vmscan", "mm_vmscan_direct_reclaim_begin", Role::kReclaim, {}},
+    {"vmscan", "mm_vmscan_memcg_reclaim_begin", Role::kReclaim, {}},
+    {"compaction", "mm_compaction_begin", Role::kCompaction, {}},
+    {"cgroup", "cgroup_notify_frozen", Role::kFrozen, {"path", "val"}},
+    {"csd", "csd_queue_cpu", Role::kCallQueued, {"cpu"}},
+    {"printk", "console", Role::kConsole, {"msg"}},
     {"tsync", "cpu_throttle", Role::kThrottle, {"cgroup", "cpu"}},  // our kprobes
     {"tsync", "cpu_unthrottle", Role::kUnthrottle, {"cgroup", "cpu"}},
+    {"tsync", "over_memory_high", Role::kOverHigh, {}},
+    {"tsync", "swap_in", Role::kSwapIn, {}},
+    {"tsync", "numa_scan", Role::kNumaBalancing, {}},
+    {"tsync", "numa_fault", Role::kNumaBalancing, {}},
+    {"tsync", "page_moving", Role::kPageMoving, {}},
+    {"tsync", "copy_on_write", Role::kCopyOnWrite, {}},
+    {"tsync", "first_touch", Role::kFirstTouch, {}},
+    {"tsync", "first_touch_huge", Role::kFirstTouch, {}},
+    {"tsync", "dirty_log", Role::kDirtyLog, {}},
+    {"tsync", "split_lock", Role::kSplitLock, {}},
+    {"tsync", "futex", Role::kFutex, {"op"}},
 });
 
 }  // namespace

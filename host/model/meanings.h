@@ -27,7 +27,7 @@ enum class Role : std::uint8_t {
   kSoftirqEntry,  // vec
   kSoftirqExit,
   kKvmEntry,       // vcpu_id
-  kKvmExit,        // reason, kind of reason, guest address, detail
+  kKvmExit,        // reason, kind of reason, guest address, detail, second detail
   kUserspaceExit,  // reason, errno
   kHaltEnd,        // ns, waited
   kGuestFpu,       // load
@@ -42,7 +42,28 @@ enum class Role : std::uint8_t {
   kBlockComplete,  // dev, sector
   kThrottle,       // cgroup, cpu
   kUnthrottle,     // cgroup, cpu
+  kBioQueue,
+  kMsrAccess,       // ecx
+  kHypercall,       // nr, a1
+  kAsyncFault,      // token
+  kAsyncFaultOver,  // token
+  kOverHigh,  // from here to kFirstTouch, what a thread does about memory; of several, the first tells the most
+  kSwapIn,
+  kReclaim,
+  kCompaction,
+  kNumaBalancing,
+  kPageMoving,
+  kCopyOnWrite,
+  kFirstTouch,
+  kDirtyLog,
+  kSplitLock,
+  kFutex,       // op
+  kFrozen,      // path, val
+  kCallQueued,  // cpu
+  kConsole,     // msg
 };
+
+inline constexpr std::size_t kRoleCount = static_cast<std::size_t>(Role::kConsole) + 1;
 
 struct Meaning {
   static constexpr std::size_t kMostFields = 7;

@@ -98,6 +98,9 @@ void Model::run(std::vector<Observer*> observers, const Reader& reader) {
     tracker.finish();
     end_waking(tracker, TaskId::kIdle);
   }
+  for (MachineModel& machine : machines_) {
+    if (shortest_wait_) machine.finish(std::min(now_, whole_span_of(machine.file()).last));
+  }
   for (Observer* observer : observers_) observer->on_end();
 }
 

@@ -69,6 +69,11 @@ class Model : private MachineModel::Listener, private VcpuTracker::Surroundings 
   // The guest kernel's function at that address.
   static constexpr std::string_view kNoFunction = "(unknown)";
   std::string_view function_at(const Vcpu& vcpu, std::uint64_t address) const;
+  // The span that it is in, which later events may yet overturn.
+  const StateSpan& present_span(const Vcpu& vcpu) const { return trackers_[raw(vcpu.id)].open_span(); }
+  HostTime left_guest(const Vcpu& vcpu) const { return trackers_[raw(vcpu.id)].left_guest(); }
+  TaskId present_task(Pid host_thread) const { return tasks_.known(host_.file(), host_thread); }
+  HostTime now() const { return now_; }
   TaskId guest_task_on(const Vcpu& vcpu) const;
   std::optional<HostDuration> sync_bound(const Vcpu& vcpu) const;
 
@@ -117,9 +122,9 @@ class Model : private MachineModel::Listener, private VcpuTracker::Surroundings 
   std::deque<MachineModel> machines_;  // by file
   std::deque<HostedVm> unlisted_vms_;
   std::deque<VcpuTracker> trackers_;
-  std::vector<Waking> wakings_;                 // by vCPU
-  std::vector<std::vector<GuestSlot>> guests_;  // by file and CPU
-  std::vector<std::vector<TaskId>> quotas_;     // by host CPU: those that are used up there
+  std::vector<Waking> wakings_;                       // by vCPU
+  std::vector<std::vector<GuestSlot>> guests_;        // by file and CPU
+  std::vector<std::vector<const CpuQuota*>> quotas_;  // by host CPU: those that are used up there
   HostTime now_;
   bool saw_gaps_ = false;
 };

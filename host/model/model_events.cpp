@@ -1,14 +1,8 @@
+#include "common/base/text.h"
 #include "host/model/model.h"
 
 // What each event does to the model.
 namespace tsync {
-namespace {
-
-bool lies_within(std::string_view cgroup, std::string_view ancestor) {
-  return cgroup.starts_with(ancestor) && (cgroup.size() == ancestor.size() || cgroup[ancestor.size()] == '/');
-}
-
-}  // namespace
 
 void Model::take(const Event& event) {
   const Meaning& meaning = meanings_.of(event);
@@ -55,15 +49,15 @@ void Model::take_throttle(const Event& event, const Meaning& meaning) {
       std::find_if(limited.begin(), limited.end(), [&](const CpuQuota& each) { return each.id == id; });
   const CpuId cpu = meaning.cpu(event, 1);
   if (found == limited.end() || raw(cpu) >= quotas_.size()) return;
-  const TaskId quota = tasks_.cause(Task::Kind::kQuota, host_, id, [&] { return found->cgroup; });
-  std::erase(quotas_[raw(cpu)], quota);
-  if (meaning.role == Role::kThrottle) quotas_[raw(cpu)].push_back(quota);
+  std::erase(quotas_[raw(cpu)], &*found);
+  if (meaning.role == Role::kThrottle) quotas_[raw(cpu)].push_back(&*found);
   refresh_queue(cpu);
 }
 
 TaskId Model::holder_for(const VcpuTracker& tracker, CpuId cpu) {
-  for (const TaskId quota : quotas_[raw(cpu)]) {
-    if (lies_within(tasks_[tracker.vcpu.task].cgroup, tasks_[quota].name())) return quota;
+  for (const CpuQuota* quota : quotas_[raw(cpu)]) {
+    if (contains(quota->threads, raw(tracker.vcpu.thread)))
+      return tasks_.cause(Task::Kind::kQuota, host_, quota->id, [&] { return quota->cgroup; });
   }
   return as_shown(machines_[0].scheduler().cpu(cpu).task);
 }
@@ -175,7 +169,8 @@ void Model::deliver(const VcpuTracker& tracker, const Stall& stall) {
          .cpu = tracker.vcpu.number,
          .other = stall.thefts.empty() ? stall.quota : stall.thefts[0].task,
          .lost = length,
-         .stall = std::make_shared<const Stall>(stall)});
+         .stall = std::make_shared<const Stall>(stall),
+         .file = tracker.guest_cpu->file});
   }
   for (Observer* observer : observers_) observer->on_stall(tracker.vcpu, stall);
 }

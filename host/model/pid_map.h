@@ -19,6 +19,11 @@ class PidMap {
     }
     return recent.value;
   }
+  const Value* peek(Pid pid) const {
+    const auto found = all_.find(pid);
+    return found == all_.end() ? nullptr : &found->second;
+  }
+
   Value& operator[](Pid pid) {
     if (Value* value = find(pid)) return *value;
     return *(slot_of(pid).value = &all_[pid]);

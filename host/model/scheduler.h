@@ -70,6 +70,7 @@ class Scheduler {
 
   Thread& tag(Pid pid, std::uint32_t tag);
   Thread* find(Pid pid) { return threads_.find(pid); }
+  const Thread* peek(Pid pid) const { return threads_.peek(pid); }
   const Cpu& cpu(CpuId id) const { return cpus_[raw(id)]; }
   const Gaps& gaps() const { return gaps_; }
 

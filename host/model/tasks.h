@@ -42,6 +42,10 @@ class Tasks {
 
   // The task that has the pid now.
   TaskId current(const MachineFile& file, Pid pid);
+  TaskId known(const MachineFile& file, Pid pid) const {
+    const Living* found = living_[file.index()].peek(pid);
+    return found != nullptr ? found->id : TaskId::kUnknown;
+  }
   // The same, as it gets a CPU. If its name has changed while it could not run, the pid has passed to another.
   TaskId switched_in(const MachineFile& file, Pid pid, std::string_view name);
   void rename(TaskId id, std::string_view name);

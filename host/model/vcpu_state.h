@@ -112,6 +112,8 @@ struct VcpuExit {
   // Until the next entry, less time idle, preempted or waiting if the trace shows those. None if a gap hides
   // it.
   std::optional<HostDuration> handling;
+  TimeSpan time;  // until the next entry
+  bool left_cpu = false;
 };
 
 }  // namespace tsync

@@ -24,6 +24,7 @@ void VcpuTracker::take_edge(HostTime now, const Event& event, const Meaning& mea
   // With no switches the time cannot be divided, and is taken whole.
   if (exit_ && !coverage_.switches)
     exit_->handling = whole && coverage_.runs ? std::optional(now - left_guest_) : std::nullopt;
+  if (exit_) exit_->time = {left_guest_, now};
   close_exit(enters);
   place_ = enters ? Place::kGuest : Place::kKernel;
   if (!enters) {
@@ -66,6 +67,7 @@ void VcpuTracker::moved(HostTime now, const Scheduler::Stay& left, Scheduler::Tr
   using Trust = Scheduler::Trust;
   if (sleep_undecided_ && (left.state == State::kRunning && thread_.state != State::kPreempted))
     settle_sleep(sleep_without_halt());
+  if (exit_) exit_->left_cpu = true;
   const bool unsure = trust == Trust::kUnsure && coverage_.switches;
   if (unsure) open_.state = VcpuState::kUnknown;
   if (trust == Trust::kCpuUnsure) open_.holder = TaskId::kUnknown;

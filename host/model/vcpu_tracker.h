@@ -32,6 +32,7 @@ class VcpuTracker {
   void blame_interrupt(HostTime now, TaskId interrupt, HostTime since);
   void finish();
 
+  const StateSpan& open_span() const { return open_; }
   HostTime left_guest() const { return left_guest_; }
 
   Vcpu vcpu;

@@ -7,6 +7,7 @@
 
 namespace tsync {
 
+class MachineFile;
 struct Stall;
 struct Wait;
 using WaitRef = std::shared_ptr<const Wait>;
@@ -26,6 +27,7 @@ struct Wait {
   WaitRef cause;                    // the waker's own wait that overlaps this one the most
   std::uint8_t depth = 0;           // of the chain below; one that is longer loses its middle
   std::shared_ptr<const Stall> stall;  // of kVcpuStalled
+  const MachineFile* file = nullptr;
 };
 
 // What one live thread remembers of its waits.

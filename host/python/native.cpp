@@ -138,6 +138,11 @@ void bind_trace(py::module_& module) {
       .def("time_of", &Trace::TimeOf)
       .def("span", &Trace::Span)
       .def(
+          "why",
+          [](const Trace& trace, const Selection& selection, const std::string& guest, const std::string& at,
+             std::size_t top) { return trace.Why(selection, guest, at, top, heed_signals); },
+          WithoutGil())
+      .def(
           "analyze",
           [](const Trace& trace, const std::string& kind, const Selection& selection, std::size_t top) {
             return trace.Analyze(kind, selection, top, heed_signals);

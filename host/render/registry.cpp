@@ -6,13 +6,14 @@
 #include "host/render/words.h"
 #include "host/timeline/time_input.h"
 #include "host/timeline/unmarked_loss.h"
+#include "host/why/why.h"
 
 namespace tsync {
 
 std::span<const AnalysisKind> all_analyses() {
   static const std::array kinds = {
-      kind_of<Stalls>(Shown::kInPerfetto), kind_of<Steal>(), kind_of<Wakeups>(Shown::kInPerfetto),
-      kind_of<Io>(Shown::kInPerfetto),     kind_of<Exits>(),
+      kind_of<Stalls>(Shown::kInPerfetto),  kind_of<Why>(Shown::kInPerfetto), kind_of<Steal>(),
+      kind_of<Wakeups>(Shown::kInPerfetto), kind_of<Io>(Shown::kInPerfetto),  kind_of<Exits>(),
   };
   return kinds;
 }

@@ -44,6 +44,6 @@ Rendered analyze(const AnalysisKind& kind, const Recording& recording, const Sel
 // Those that are shown there and that the recording can answer, in one run of the model that `also` watches
 // too.
 std::vector<Findings> analyze_together(Shown where, Model& model, Observer* also, const Model::Reader& reader,
-                                       const AnalysisOptions& options = {});
+                                       const AnalysisOptions& options = {.all = true});
 
 }  // namespace tsync

@@ -32,6 +32,32 @@ constexpr std::array kRequests = {"block:block_rq_issue", "block:block_rq_comple
 constexpr std::array kNotifications = {"kvm:kvm_fast_mmio", "kvm:kvm_mmio", "kvm:kvm_pio"};
 constexpr std::array kRaisedInterrupts = {"kvm:kvm_apic_accept_irq"};
 
+// What `why` needs beyond all those. The first are wanted only from the chosen VMs' vCPUs.
+constexpr std::array kVcpuClues = {"kvm:kvm_msr",
+                                   "kvm:kvm_hypercall",
+                                   "kvm:kvm_async_pf_not_present",
+                                   "kvm:kvm_async_pf_ready",
+                                   "tsync:first_touch",
+                                   "tsync:first_touch_huge",
+                                   "tsync:copy_on_write",
+                                   "tsync:numa_fault",
+                                   "tsync:split_lock",
+                                   "tsync:futex"};
+constexpr std::array kVmClues = {"tsync:dirty_log", "tsync:numa_scan"};
+constexpr std::array kHostClues = {"vmscan:mm_vmscan_direct_reclaim_begin",
+                                   "vmscan:mm_vmscan_memcg_reclaim_begin",
+                                   "compaction:mm_compaction_begin",
+                                   "cgroup:cgroup_notify_frozen",
+                                   "block:block_bio_queue",
+                                   "tsync:over_memory_high",
+                                   "tsync:swap_in",
+                                   "tsync:page_moving",
+                                   "tsync:cpu_throttle",
+                                   "tsync:cpu_unthrottle"};
+constexpr std::array kGuestClues = {"printk:console", "csd:csd_queue_cpu"};
+
+bool is_full(const SessionConfig& config) { return config.default_events && !config.profile_lean; }
+
 template <class Names>
 void put_first(const Names& names, TraceSpec& spec) {
   for (const char* name : names) spec.events.insert(spec.events.begin(), {name, "", true});
@@ -40,7 +66,7 @@ void put_first(const Names& names, TraceSpec& spec) {
 // A trigger's event is recorded too, unfiltered if it is a default.
 TraceSpec with_common_events(const SessionConfig& config, TraceSpec spec) {
   if (config.default_events) put_first(kEverywhere, spec);
-  if (config.profile_io) put_first(kRequests, spec);
+  if (config.profile_io || is_full(config)) put_first(kRequests, spec);
   for (const EventChoice& trigger : spec.trigger_events)
     spec.events.insert(spec.events.begin(), {trigger.pattern});
   spec.markers = spec.markers || !spec.trigger_markers.empty();
@@ -63,12 +89,14 @@ std::string probe_filter() { return fmt::format("function == {:#x}", kProbeLeaf)
 std::vector<std::string> vcpu_events() {
   std::vector<std::string> names(kKvm.begin(), kKvm.end());
   names.insert(names.end(), kNotifications.begin(), kNotifications.end());
+  names.insert(names.end(), kVcpuClues.begin(), kVcpuClues.end());
   return names;
 }
 
 std::vector<std::string> vm_events() {
   std::vector<std::string> names = vcpu_events();
   names.insert(names.end(), kRaisedInterrupts.begin(), kRaisedInterrupts.end());
+  names.insert(names.end(), kVmClues.begin(), kVmClues.end());
   names.emplace_back("kvm:kvm_cpuid");
   return names;
 }
@@ -98,8 +126,13 @@ void SessionConfig::validate() const {
 
 TraceSpec SessionConfig::host_spec() const {
   TraceSpec spec = with_common_events(*this, host);
-  if (profile_rt || profile_io) put_first(kRaisedInterrupts, spec);
-  if (profile_io) put_first(kNotifications, spec);
+  if (profile_rt || profile_io || is_full(*this)) put_first(kRaisedInterrupts, spec);
+  if (profile_io || is_full(*this)) put_first(kNotifications, spec);
+  if (is_full(*this)) {
+    put_first(kVcpuClues, spec);
+    put_first(kVmClues, spec);
+    put_first(kHostClues, spec);
+  }
   if (!default_events) return spec;
   put_first(kKvm, spec);
   put_first(std::array{"cgroup:cgroup_attach_task"}, spec);
@@ -110,7 +143,8 @@ TraceSpec SessionConfig::host_spec() const {
 
 TraceSpec SessionConfig::guest_spec(std::size_t index) const {
   TraceSpec spec = with_common_events(*this, guests[index].spec);
-  if (profile_rt) put_first(kTimers, spec);
+  if (profile_rt || is_full(*this)) put_first(kTimers, spec);
+  if (is_full(*this)) put_first(kGuestClues, spec);
   return spec;
 }
 

@@ -34,6 +34,7 @@ struct SessionConfig {
   bool default_events = true;
   bool profile_rt = false;
   bool profile_io = false;
+  bool profile_lean = false;
   std::string clock;  // empty: the best that all machines have
   bool tsc2nsec = false;
   SyncMode sync = SyncMode::kAuto;

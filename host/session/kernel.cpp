@@ -1,6 +1,7 @@
 #include "host/session/kernel.h"
 
 #include "common/ftrace/x86.h"
+#include "host/session/cause_probes.h"
 #include "host/session/kvm_watch.h"
 #include "host/session/stall_watch.h"
 
@@ -11,7 +12,7 @@ class FtraceTracer : public HostTracer {
  public:
   FtraceTracer(const SessionConfig& config, const ClockChoice& choice, CaptureSink sink)
       : clock_(choice.kernel_name()),
-        capture_(config.host_spec(), choice.kernel_name(), std::move(sink)),
+        capture_(config.host_spec(), choice.kernel_name(), std::move(sink), probes_for(config.host_spec())),
         watch_(choice, clock_) {
     if (config.flight.stall_ns) stalls_.emplace();
   }

@@ -139,9 +139,23 @@ void Machines::sample_vcpus() const {
   }
 }
 
-void Machines::note_quotas() const {
-  for (CpuQuota& quota : quotas_above(kernel.vms(), recorded_threads().of_vms))
-    host_journal->append(HostFacts{.quotas = {std::move(quota)}});
+void Machines::note_quotas() {
+  constexpr std::size_t kMostCgroups = 2048;
+  std::vector<CpuQuota>& known = host_record.annex.quotas;
+  bool is_news = false;
+  for (CpuQuota& seen : quotas_above(kernel.vms(), recorded_threads().vcpus)) {
+    const auto old =
+        std::find_if(known.begin(), known.end(), [&](const CpuQuota& each) { return each.id == seen.id; });
+    if (old == known.end() && known.size() == kMostCgroups) continue;
+    seen.throttles -=
+        std::min(seen.throttles, first_throttles.try_emplace(seen.id, seen.throttles).first->second);
+    if (old != known.end() && seen.quota_us == 0)
+      std::tie(seen.quota_us, seen.period_us) = std::pair(old->quota_us, old->period_us);
+    is_news = is_news || old == known.end() || old->quota_us != seen.quota_us ||
+              (old->throttles == 0) != (seen.throttles == 0);
+    (old == known.end() ? known.emplace_back() : *old) = std::move(seen);
+  }
+  if (is_news) host_journal->append(host_record);
 }
 
 }  // namespace tsync

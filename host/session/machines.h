@@ -38,6 +38,7 @@ struct Machines {
   Workers disk{1};
   MachineRecord host_record;
   AnchorLog host_anchors;
+  std::map<std::uint64_t, std::uint64_t> first_throttles;  // each cgroup's count when it was first seen
   std::unique_ptr<JournalWriter> host_journal;
   std::unique_ptr<HostTracer> tracer;
   std::optional<StallDetector> stalls;
@@ -66,7 +67,8 @@ struct Machines {
   // instant.
   void note_processes() const;
   void sample_vcpus() const;
-  void note_quotas() const;
+  // Limits come and go, so this is for every second.
+  void note_quotas();
 };
 
 }  // namespace tsync

@@ -88,6 +88,7 @@ void Recorder::tick() {
       redial();
       if (steady_ns() >= helpers_due_) {
         note_new_threads();
+        note_quotas();
         helpers_due_ = steady_ns() + kNsPerSecond;
       }
       watch_limits();
@@ -261,6 +262,7 @@ void Recorder::finish() {
   phase_ = Phase::kFinishing;
   collect_steps();
   note_new_threads();
+  note_quotas();
   write_records(true);
   release();
   if (flight_) return;

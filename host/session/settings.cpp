@@ -33,10 +33,13 @@ void add_filter(Draft& draft, Text filter) {
 
 void add_profiles(Draft& draft, Text list) {
   const auto names = split(list, ", ");
-  if (names.empty()) fail<UsageError>("it needs a profile's name: rt or io");
+  if (names.empty()) fail<UsageError>("it needs a profile's name: rt, io or lean");
   for (const auto name : names) {
-    if (name != "rt" && name != "io") fail<UsageError>("'{}' is not a profile; use rt or io", name);
-    (name == "rt" ? draft.config.profile_rt : draft.config.profile_io) = true;
+    if (name != "rt" && name != "io" && name != "lean")
+      fail<UsageError>("'{}' is not a profile; use rt, io or lean", name);
+    (name == "rt"   ? draft.config.profile_rt
+     : name == "io" ? draft.config.profile_io
+                    : draft.config.profile_lean) = true;
   }
 }
 
@@ -62,7 +65,7 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Draft& d, Text size) { d.config.max_bytes = parse_size(size, 1024); }},
     {Group::kGeneral, "max_guest_size", "--max-guest-size", "SIZE", "Drop a guest that sends more than this (default 16G)",
      [](Draft& d, Text size) { d.config.max_guest_bytes = static_cast<std::uint64_t>(parse_size(size, 1024)); }},
-    {Group::kGeneral, "profile", "--profile", "rt|io", "Add what 'analyze wakeups' or 'analyze io' needs", add_profiles, true},
+    {Group::kGeneral, "profile", "--profile", "lean|rt|io", "lean: only scheduler, interrupt and the main KVM events; rt, io: add what 'analyze wakeups' or 'analyze io' needs", add_profiles, true},
     {Group::kGeneral, "no_default_events", "--no-default-events", nullptr, "Drop the default events, on every machine",
      [](Draft& d, Text) { d.config.default_events = false; }},
     {Group::kGeneral, "timeout", "--timeout", "TIME", "How long a silent agent is waited for while its VM runs (default 10s)",

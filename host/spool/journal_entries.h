@@ -65,12 +65,9 @@ struct HostFacts {
   static constexpr std::uint16_t kKind = 102;
   std::vector<ProcessInfo> processes;
   std::vector<ThreadSample> samples;
-  std::vector<CpuQuota> quotas;
-
   static void fields(auto& self, auto&& field) {
     field(1, self.processes);
     field(2, self.samples);
-    field(3, self.quotas);
   }
 };
 

@@ -36,7 +36,7 @@ SpooledMachine::SpooledMachine(File journal) : journal_(std::move(journal)) {
   }
   record.annex.processes = std::move(facts_.processes);
   record.annex.samples = std::move(facts_.samples);
-  record.annex.quotas = std::move(facts_.quotas);
+
   record.annex.notes.insert(record.annex.notes.end(), notes_.begin(), notes_.end());
   for (const auto cpu : offline_cpus_)
     record.annex.notes.push_back(fmt::format("CPU {} was offline for part of the recording", cpu));
@@ -91,7 +91,6 @@ void SpooledMachine::take(const VcpuEvidence& more) {
 void SpooledMachine::take(const HostFacts& more) {
   facts_.processes.insert(facts_.processes.end(), more.processes.begin(), more.processes.end());
   facts_.samples.insert(facts_.samples.end(), more.samples.begin(), more.samples.end());
-  facts_.quotas.insert(facts_.quotas.end(), more.quotas.begin(), more.quotas.end());
 }
 
 void SpooledMachine::take(Metadata piece) {

@@ -111,7 +111,9 @@ TimeSpan by_log(std::string_view seconds, const std::string& typed, const Record
                 const std::vector<std::string>& machines) {
   const Machine& machine = keeper_of_time(recording, machines);
   if (machines.size() == 1 ? machine.name != machines[0] : recording.machines().size() > 1)
-    fail<UsageError>("'{}' is from one machine's dmesg; select that machine alone, with --machine", typed);
+    fail<UsageError>(
+        "'{}' is from one machine's dmesg; select that machine alone, with --machine or, for why, --guest",
+        typed);
   const std::int64_t reading = parse_duration(seconds);
   const MachineFile& file = *machine.files[0];
   if (file.timebase().clock == Clock::kLocal && machine.files.size() == 1) {  // printk's own clock
@@ -163,6 +165,19 @@ TimeSpan parse_time(const std::string& typed, const Recording& recording,
   const HostTime first = relative ? Timeline(recording).first_time().value_or(HostTime{}) : HostTime{};
   const HostTime time{saturate(Wide{first.count} + *count)};
   return {time, time};
+}
+
+TimeSpan moment_around(const std::string& text, const Recording& recording,
+                       const std::vector<std::string>& machines) {
+  const TimeSpan time = parse_time(text, recording, machines);
+  const HostDuration second = recording.unit().of(std::chrono::seconds(1)).value_or(HostDuration{});
+  const bool has_fraction =
+      text.find_first_of(".,") != std::string::npos || text.find(':') == std::string::npos;
+  const TimeSpan around{time.first - second, time.last + (has_fraction ? second / 10 : second)};
+  if (const std::string objection = objection_to_range(around, span_of(recording), recording);
+      !objection.empty())
+    throw UsageError(objection);
+  return around;
 }
 
 std::string objection_to_range(TimeSpan range, TimeSpan covered, const Recording& recording) {

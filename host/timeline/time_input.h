@@ -14,6 +14,10 @@ namespace tsync {
 TimeSpan parse_time(const std::string& text, const Recording& recording,
                     const std::vector<std::string>& machines);
 
+// Where to look for what a log told of at that time, which is often just after it was over, and to the second.
+TimeSpan moment_around(const std::string& text, const Recording& recording,
+                       const std::vector<std::string>& machines);
+
 // Why nothing can lie in that range, with what the recording covers; empty if something can.
 std::string objection_to_range(TimeSpan range, TimeSpan covered, const Recording& recording);
 

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <map>
-#include <set>
 
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -83,22 +82,27 @@ std::optional<ThreadSample> sample_thread(const VmDirectory& host, std::int32_t 
 }
 
 std::vector<CpuQuota> quotas_above(const VmDirectory& host, const std::vector<std::int32_t>& threads) {
-  std::set<std::string> cgroups;
+  std::map<std::string, std::vector<std::int32_t>> cgroups;
   for (const auto thread : threads) {
     for (std::string path = cgroup_of(host, thread); path.size() > 1; path.resize(path.rfind('/')))
-      cgroups.insert(path);
+      cgroups[path].push_back(thread);
   }
   const std::string hierarchy = cpu_hierarchy(host);
   std::vector<CpuQuota> quotas;
-  for (const std::string& cgroup : cgroups) {
+  for (const auto& [cgroup, members] : cgroups) {
     std::string limit;  // version 2 has the first file, and version 1 the others
     for (const char* name : {"/cpu.max", "/cpu.cfs_quota_us", "/cpu.cfs_period_us"})
       limit += read_file(hierarchy + cgroup + name).value_or("");
     const auto words = split(limit, " \n");
-    const std::int64_t quota = words.size() == 2 ? parse_integer<std::int64_t>(words[0]).value_or(0) : 0;
     struct stat folder {};  // whose inode number is the cgroup's id
-    if (quota > 0 && stat((hierarchy + cgroup).c_str(), &folder) == 0)
-      quotas.push_back({folder.st_ino, cgroup, quota, parse_integer<std::int64_t>(words[1]).value_or(0)});
+    if (words.size() != 2 || stat((hierarchy + cgroup).c_str(), &folder) != 0) continue;
+    const std::string statistics = read_file(hierarchy + cgroup + "/cpu.stat").value_or("");
+    const auto counters = split(statistics, " \n");
+    const auto name = std::find(counters.begin(), counters.end(), "nr_throttled");
+    quotas.push_back({folder.st_ino, cgroup,
+                      std::max<std::int64_t>(parse_integer<std::int64_t>(words[0]).value_or(0), 0),
+                      parse_integer<std::int64_t>(words[1]).value_or(0), members,
+                      counters.end() - name > 1 ? parse_integer<std::uint64_t>(name[1]).value_or(0) : 0});
   }
   return quotas;
 }

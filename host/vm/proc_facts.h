@@ -14,7 +14,7 @@ namespace tsync {
 std::vector<ProcessInfo> list_processes(const VmDirectory& host);
 // With no stamp. None if the thread is gone.
 std::optional<ThreadSample> sample_thread(const VmDirectory& host, std::int32_t thread);
-// The cgroups above these threads that limit their CPU time.
+// The cgroups above these threads that have the cpu controller.
 std::vector<CpuQuota> quotas_above(const VmDirectory& host, const std::vector<std::int32_t>& threads);
 
 }  // namespace tsync

@@ -90,8 +90,8 @@ TEST_F(FakeHost, FindsTheQuotaAboveAThreadInEitherKindOfCgroup) {
   put("cg/machine.slice/cpu.max", "max 100000\n");
   put("cg/machine.slice/vm/cpu.max", "50000 100000\n");
   auto quotas = quotas_above(VmDirectory(root), {11});
-  ASSERT_EQ(quotas.size(), 1);
-  EXPECT_EQ(std::tie(quotas[0].cgroup, quotas[0].quota_us), std::tuple("/machine.slice/vm", 50000));
+  EXPECT_EQ(quotas.at(0).quota_us, 0);
+  EXPECT_EQ(std::tie(quotas.at(1).cgroup, quotas.at(1).quota_us), std::tuple("/machine.slice/vm", 50000));
   put("proc/11/task/11/cgroup", "3:cpu,cpuacct:/old\n2:cpuset:/\n0::/new\n");
   put("proc/mounts", "none /cg cgroup2 rw 0 0\nnone /v1 cgroup rw,cpu,cpuacct 0 0\n");
   put("v1/old/cpu.cfs_quota_us", "2000\n");

@@ -119,6 +119,23 @@ class Trace:
         )
         return result
 
+    def why(
+        self,
+        *,
+        guest: str = "",
+        task: OneOrMore = (),
+        at: str = "",
+        top: int = 10,
+        machine: OneOrMore = (),
+        start: When = None,
+        end: When = None,
+    ) -> dict[str, Any]:
+        """What `tsync-host why --json` prints."""
+        result: dict[str, Any] = json.loads(
+            self._open().why(self._selection(start, end, machine, (), task, ()), guest, at, top)
+        )
+        return result
+
     def close(self) -> None:
         """The files are let go once no event or iterator needs them."""
         self._native = None

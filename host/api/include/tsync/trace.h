@@ -122,6 +122,9 @@ class TSYNC_API Trace {
   // `meanwhile` is called ten times a second, and may throw to give up.
   std::string Analyze(const std::string& kind, const Selection& selection, std::size_t top,
                       const std::function<void()>& meanwhile) const;
+  // The JSON of `tsync-host why --json`. `guest` and `at` are its flags, or empty.
+  std::string Why(const Selection& selection = {}, const std::string& guest = {}, const std::string& at = {},
+                  std::size_t top = 10, const std::function<void()>& meanwhile = {}) const;
 
  private:
   std::shared_ptr<Data> data_;

@@ -1,0 +1,136 @@
+// Short absences that add up: exit_storm, host_memory by many faults, and host_irq on a running vCPU.
+
+#include "common/base/grow.h"
+#include "host/why/detector.h"
+
+namespace tsync::why {
+namespace {
+
+class ExitStorms : public Detector {
+ public:
+  explicit ExitStorms(Desk& desk) : Detector(desk, {.spans = {VcpuState::kHostIrq}, .exits = true}) {}
+
+  void on_span(const Vcpu& vcpu, const StateSpan& span) override {
+    Window& window = window_at(vcpu, span.time.first);
+    window.in_interrupts += span.time.length();
+    add(window, {Cause::kHostIrq, span.holder}, span.time, span.time.length(), model_.guest_task_on(vcpu));
+  }
+
+  void on_exit(const Vcpu& vcpu, const VcpuExit& exit) override {
+    const ExitKind kind = model_.reasons().kind(exit.reason);
+    Window& window = window_at(vcpu, exit.time.first);
+    const HostDuration in_interrupts = std::exchange(window.in_interrupts, {});
+    if (!exit.handling || kind == ExitKind::kInterrupt || kind == ExitKind::kSpin ||
+        exit.reason == ExitId::kProbe)
+      return;
+    const HostDuration handling =
+        (kind == ExitKind::kHalt && !exit.left_cpu ? exit.time.length() : *exit.handling) - in_interrupts;
+    if (handling >= long_exit_ || (kind == ExitKind::kHalt && exit.left_cpu) ||
+        (!sees_switches_ && kind == ExitKind::kHalt))
+      return;
+    Key key{.cause = Cause::kExitStorm, .reason = exit.reason};
+    if (kind != ExitKind::kHalt && kind != ExitKind::kOther) {
+      const Seen seen = desk_.clues.of(vcpu, exit.time);
+      key.place = seen.place;
+      if (seen.faulted)
+        key = {.cause = Cause::kHostMemory,
+               .reason = exit.reason,
+               .kind = desk_.clues.memory_kind(vcpu, seen, exit.time)};
+    }
+    // Between two that come back to back, the CPU does little but enter the guest and leave it.
+    const HostDuration between = exit.time.first - std::exchange(window.last_entry, exit.time.last);
+    const bool back_to_back =
+        std::exchange(window.last_reason, exit.reason) == exit.reason && between < handling;
+    add(window, key, {back_to_back ? exit.time.first - between : exit.time.first, exit.time.last},
+        back_to_back ? handling + between : handling, exit.guest_task);
+  }
+
+  void on_end() override {
+    for (std::uint32_t id = 0; id < windows_.size(); ++id) close(VcpuId{id}, windows_[id]);
+  }
+
+ private:
+  struct Key {
+    Cause cause;
+    TaskId interrupt = TaskId::kUnknown;
+    ExitId reason = ExitId::kUnknown;
+    Place place;
+    std::string_view kind;
+  };
+  struct Sum {
+    Key key;
+    TimeSpan time;
+    HostDuration lost;
+    std::uint64_t count = 0;
+    TaskId task = TaskId::kUnknown;
+  };
+  struct Window {
+    HostTime start;
+    HostDuration lost;
+    std::vector<Sum> sums;
+    HostDuration in_interrupts;  // during the exit under way
+    HostTime last_entry;
+    ExitId last_reason = ExitId::kUnknown;
+  };
+
+  static bool same_finding(const Key& a, const Key& b) {
+    return a.reason == b.reason && a.interrupt == b.interrupt && a.cause == b.cause;
+  }
+
+  Window& window_at(const Vcpu& vcpu, HostTime time) {
+    Window& window = grown_to(windows_, vcpu.id);
+    if (time - window.start < window_) return window;
+    close(vcpu.id, window);
+    window.start = time;
+    return window;
+  }
+
+  static void add(Window& window, const Key& key, TimeSpan time, HostDuration lost, TaskId task) {
+    constexpr std::size_t kMostPlaces = 16;
+    auto sum = std::find_if(window.sums.begin(), window.sums.end(), [&](const Sum& each) {
+      return same_finding(each.key, key) &&
+             (window.sums.size() >= kMostPlaces ||
+              (each.key.place == key.place && each.key.kind.data() == key.kind.data()));
+    });
+    if (sum == window.sums.end()) sum = window.sums.insert(sum, {key, time});
+    *sum = {sum->key, {sum->time.first, time.last}, sum->lost + lost, sum->count + 1, task};
+    window.lost += lost;
+  }
+
+  // Busy, healthy I/O makes the same exits, so only those that take a good share of the time count.
+  void close(VcpuId vcpu, Window& window) {
+    constexpr std::uint64_t kFewestExits = 10;
+    const HostDuration enough = window_ / 4;
+    for (std::size_t i = 0; window.lost >= enough && i < window.sums.size(); ++i) {
+      const Sum& sum = window.sums[i];
+      Sum kin;
+      for (const Sum& other : window.sums) {
+        if (same_finding(other.key, sum.key))
+          kin = {.lost = kin.lost + other.lost, .count = kin.count + other.count};
+      }
+      const Key& key = sum.key;
+      if (kin.lost < enough || (key.cause == Cause::kExitStorm && kin.count < kFewestExits)) continue;
+      Blame blame{key.cause, key.kind, key.interrupt, 0, key.place, key.reason};
+      if (key.cause == Cause::kHostIrq) blame.group = desk_.group_of(key.interrupt);
+      if (key.cause == Cause::kExitStorm) {
+        blame.group = raw(key.reason);
+        blame.kind = model_.reasons().kind(key.reason) == ExitKind::kHalt ? "halts" : "";
+        if (model_.tasks().is_thread(sum.task)) blame.culprit = sum.task;
+      }
+      desk_.file({vcpu, sum.time, sum.lost, sum.task, blame, sum.count});
+    }
+    window.sums.clear();
+    window.lost = {};
+  }
+
+  const HostDuration window_ = desk_.length(10ms);
+  const HostDuration long_exit_ = desk_.long_exit();
+  const bool sees_switches_ = model_.coverage().switches;
+  std::vector<Window> windows_;  // by vCPU
+};
+
+}  // namespace
+
+std::unique_ptr<Detector> exit_storms(Desk& desk) { return std::make_unique<ExitStorms>(desk); }
+
+}  // namespace tsync::why

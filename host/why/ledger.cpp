@@ -1,0 +1,146 @@
+#include "host/why/ledger.h"
+
+namespace tsync::why {
+namespace {
+
+constexpr std::chrono::milliseconds kStretch(
+    250);  // over which a share is taken; a longer calm ends an episode
+constexpr std::size_t kMostListed = 32;
+
+// When full, a newcomer takes the place of the least.
+template <class Item, class Same, class Amount>
+Item& entry_in(std::vector<Item>& items, Same same, Amount amount, const Item& fresh) {
+  if (const auto found = std::find_if(items.begin(), items.end(), same); found != items.end()) return *found;
+  if (items.size() < kMostListed) return items.emplace_back(fresh);
+  return *std::min_element(items.begin(), items.end(),
+                           [&](auto& a, auto& b) { return a.*amount < b.*amount; }) = fresh;
+}
+
+void add_variant(Ledger::Sums& sums, HostDuration lost, const Loss& worst) {
+  using Variant = Ledger::Sums::Variant;
+  const auto same = [&own = worst.blame](const Variant& each) {
+    return each.worst.blame.culprit == own.culprit && each.worst.blame.kind == own.kind &&
+           each.worst.blame.place == own.place;
+  };
+  Variant& variant = entry_in(sums.variants, same, &Variant::lost, Variant{});
+  variant.lost += lost;
+  if (worst.lost > variant.worst.lost) variant.worst = worst;
+  if (worst.lost > sums.worst.lost) sums.worst = worst;
+}
+
+void add_victim(Ledger::Sums& sums, TaskId task, HostDuration lost) {
+  using Victim = std::pair<TaskId, HostDuration>;
+  entry_in(
+      sums.victims, [&](const Victim& each) { return each.first == task; }, &Victim::second, Victim{task, {}})
+      .second += lost;
+}
+
+}  // namespace
+
+HostDuration Ledger::threshold(Cause cause) const {
+  if (!desk_.options.tasks.empty()) return desk_.length(cause == Cause::kUnknown ? 5ms : 1ms);
+  // A healthy disk, and a guest's own scheduler, keep tasks waiting for longer than a healthy host does.
+  return desk_.length(cause == Cause::kDisk || cause == Cause::kGuestCpu          ? 100ms
+                      : cause == Cause::kUnknown || cause == Cause::kHelperThread ? 50ms
+                                                                                  : 10ms);
+}
+
+// Losses of one vCPU never overlap, unless they are its tasks'.
+HostDuration Ledger::uncounted(Account& account, const Loss& loss) const {
+  constexpr std::size_t kMostRecent = 128;
+  const bool may_repeat = loss.only_victims || loss.blame.cause == Cause::kGuestIrqsOff;
+  HostDuration lost = loss.lost;
+  for (auto each = account.recent.rbegin();
+       each != account.recent.rend() && each->second.time.last + desk_.length(kStretch) > loss.time.first;
+       ++each) {
+    const Counted& counted = each->second;
+    const double share = (counted.time & loss.time).length().share_of(counted.time.length());
+    if (may_repeat || each->first != loss.vcpu)
+      lost -= std::min(loss.lost_in(counted.time),
+                       {static_cast<std::int64_t>(static_cast<double>(counted.lost.count) * share)});
+  }
+  if (lost.count <= 0) return {};
+  if (account.recent.size() == kMostRecent) account.recent.pop_front();
+  // What is new of a loss that began within the latest lies after that one.
+  TimeSpan time = loss.time;
+  if (!account.recent.empty() && lost < loss.lost && account.recent.back().second.time.first <= time.first)
+    time.first = std::max(time.first, std::min(account.recent.back().second.time.last, time.last - lost));
+  account.recent.push_back({loss.vcpu, {time, lost}});
+  return lost;
+}
+
+void Ledger::add(const Loss& loss) {
+  constexpr std::size_t kMostAccounts = 1 << 13;
+  const Cause cause = loss.blame.cause;
+  std::tuple key(desk_.model.vcpu(loss.vcpu).vm, cause, loss.blame.group);
+  if (accounts_.size() >= kMostAccounts && !accounts_.contains(key)) std::get<2>(key) = 0;
+  Account& account = accounts_[key];
+  Episode& episode = account.episode;
+  if (account.open.count > 0 && loss.time.first - episode.time.last > desk_.length(kStretch))
+    close(account, cause);
+  if (account.open.count == 0) {
+    episode = {loss.time};
+    account.stretch = {{loss.time.first, loss.time.first}};
+  }
+  const HostDuration lost = uncounted(account, loss);
+  if (cause == Cause::kUnknown) unexplained_ += lost;
+  episode.time = {std::min(episode.time.first, loss.time.first), std::max(episode.time.last, loss.time.last)};
+  episode.lost += lost;
+  Counted& stretch = account.stretch;
+  stretch = {{stretch.time.first, episode.time.last}, stretch.lost + lost};
+  if (stretch.time.length() >= desk_.length(kStretch)) {
+    episode.peak_share = std::max(episode.peak_share, stretch.lost.share_of(stretch.time.length()));
+    stretch = {{episode.time.last, episode.time.last}};
+  }
+  account.open.count += loss.count;
+  account.open.vcpus.insert(loss.vcpu);
+  add_variant(account.open, loss.lost, loss);
+  add_victim(account.open, loss.victim, loss.lost);
+}
+
+void Ledger::close(Account& account, Cause cause) {
+  constexpr double kTellingShare = 0.2;
+  const Sums open = std::exchange(account.open, {});
+  Episode episode = account.episode;
+  if (episode.time.length() < desk_.length(kStretch))
+    episode.peak_share = episode.lost.share_of(episode.time.length());
+  episode.peak_share = std::min(episode.peak_share, 1.0);
+  const bool is_long = open.worst.count == 1 && open.worst.lost >= threshold(cause);
+  const bool adds_up = episode.lost >= threshold(cause) * 3 && episode.peak_share >= kTellingShare;
+  const auto& moment = desk_.options.moment;
+  if ((!is_long && !adds_up) ||
+      (moment && (episode.time.last < moment->first || episode.time.first > moment->last)))
+    return;
+
+  Sums& kept = account.kept;
+  kept.lost += episode.lost;
+  kept.count += open.count;
+  kept.in_episodes += episode.time.length();
+  kept.vcpus.insert(open.vcpus.begin(), open.vcpus.end());
+  for (const Sums::Variant& variant : open.variants) add_variant(kept, variant.lost, variant.worst);
+  for (const auto& [task, lost] : open.victims) add_victim(kept, task, lost);
+  kept.episodes.push_back(episode);
+  if (kept.episodes.size() > kMostListed)
+    kept.episodes.erase(std::min_element(kept.episodes.begin(), kept.episodes.end(),
+                                         [](auto& a, auto& b) { return a.lost < b.lost; }));
+}
+
+void Ledger::finish() {
+  for (auto& [key, account] : accounts_) {
+    if (account.open.count > 0) close(account, std::get<1>(key));
+  }
+}
+
+std::vector<const Ledger::Sums*> Ledger::findings() const {
+  std::vector<const Sums*> all;
+  for (const auto& [key, account] : accounts_) {
+    if (account.kept.lost.count > 0) all.push_back(&account.kept);
+  }
+  std::sort(all.begin(), all.end(), [](auto* a, auto* b) {
+    return std::tie(b->lost, a->worst.time.first, a->worst.vcpu) <
+           std::tie(a->lost, b->worst.time.first, b->worst.vcpu);
+  });
+  return all;
+}
+
+}  // namespace tsync::why

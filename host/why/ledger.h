@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "host/why/detector.h"
+
+namespace tsync::why {
+
+// Joins losses into episodes, and the episodes that matter into findings, in bounded space.
+class Ledger {
+ public:
+  struct Episode {
+    TimeSpan time;
+    HostDuration lost;
+    double peak_share = 0;
+  };
+  struct Sums {
+    // Losses with one culprit, kind and place, and the worst of them.
+    struct Variant {
+      HostDuration lost;
+      Loss worst;
+    };
+
+    HostDuration lost;  // time that overlaps, as on several vCPUs at once, counts once
+    std::uint64_t count = 0;
+    Loss worst;
+    std::set<VcpuId> vcpus;
+    std::vector<Variant> variants;
+    std::vector<std::pair<TaskId, HostDuration>> victims;
+    std::vector<Episode> episodes;
+    HostDuration in_episodes;  // the length of them all
+  };
+
+  explicit Ledger(const Desk& desk) : desk_(desk) {}
+
+  void add(const Loss& loss);
+  void finish();
+  // The costliest first.
+  std::vector<const Sums*> findings() const;
+  // The least that makes a finding by itself.
+  HostDuration threshold(Cause cause) const;
+  HostDuration unexplained() const { return unexplained_; }
+
+ private:
+  struct Counted {
+    TimeSpan time;
+    HostDuration lost;
+  };
+  struct Account {
+    Sums kept;
+    Sums open;  // the episode under way
+    Episode episode;
+    Counted stretch;  // since the share was last taken
+    std::deque<std::pair<VcpuId, Counted>> recent;
+  };
+
+  HostDuration uncounted(Account& account, const Loss& loss) const;
+  void close(Account& account, Cause cause);
+
+  const Desk& desk_;
+  std::map<std::tuple<const HostedVm*, Cause, std::uint64_t>, Account> accounts_;
+  HostDuration unexplained_;
+};
+
+}  // namespace tsync::why

@@ -1,0 +1,216 @@
+// tsync-zoo MODE ARGUMENT: the lab's workloads. Each prints the nanoseconds that it felt it lost, in all and at
+// worst.
+//   spin SECONDS    reads the clock, and counts the gaps
+//   tick SECONDS    sleeps 5 ms at a time, and counts how late it wakes
+//   poke SECONDS    reads an emulated port every 5 ms, and counts the slow reads
+//   storm SECONDS   reads that port without a break
+//   say 1           writes one byte to QEMU's debug console
+//   touch MIB       takes new memory, and compares that with taking it again
+//   walk MIB        fills memory, waits for /tmp/go to exist, and compares writing to it again with before
+//   unmap SECONDS   changes memory that a thread on CPU 1 shares, which takes an IPI
+//   read SECONDS    reads /dev/vda past the page cache
+//   irqs-off MS     spins in the kernel with interrupts off
+//   interrupt MS    makes CPU 2 spin in an interrupt handler
+
+#include <fcntl.h>
+#include <linux/bpf.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <thread>
+
+#include "common/base/cpus.h"
+#include "common/base/error.h"
+#include "common/base/units.h"
+
+#if defined(__x86_64__)
+#include <sys/io.h>
+#else
+int ioperm(int, int, int) { return -1; }
+int inb(int) { return 0; }
+void outb(int, int) {}
+#endif
+
+namespace tsync {
+namespace {
+
+constexpr int kClockPort = 0x71;
+constexpr int kConsolePort = 0xe9;
+constexpr std::size_t kPage = 4096;
+
+struct Felt {
+  std::int64_t total = 0;
+  std::int64_t worst = 0;
+};
+
+long require(long result, const char* what) {
+  if (result < 0) fail("{}: {}", what, errno_text());
+  return result;
+}
+
+std::int64_t timed(const std::function<void()>& work) {
+  const std::int64_t began = steady_ns();
+  work();
+  return steady_ns() - began;
+}
+
+Felt once(std::int64_t lost) { return {lost, lost}; }
+
+// Counts what each round takes beyond `usual`, if that is over `noise`.
+Felt repeat(std::int64_t seconds, std::int64_t usual, std::int64_t noise, const std::function<void()>& round) {
+  Felt felt;
+  for (std::int64_t last = steady_ns(), end = last + seconds * kNsPerSecond; last < end;) {
+    round();
+    const std::int64_t now = steady_ns();
+    const std::int64_t late = now - std::exchange(last, now) - usual;
+    felt = {felt.total + (late > noise ? late : 0), std::max(felt.worst, late)};
+  }
+  return felt;
+}
+
+char* take(std::size_t bytes) {
+  return static_cast<char*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+}
+
+std::int64_t write_to(volatile char* memory, std::size_t bytes) {
+  return timed([&] {
+    for (std::size_t at = 0; at < bytes; at += kPage) memory[at] = 1;
+  });
+}
+
+Felt touch(std::int64_t mebibytes) {
+  const auto bytes = static_cast<std::size_t>(mebibytes) << 20;
+  std::array<std::int64_t, 2> passes{};
+  for (std::int64_t& pass : passes) {
+    char* memory = take(bytes);
+    pass = write_to(memory, bytes);
+    munmap(memory, bytes);
+  }
+  return once(passes[0] - passes[1]);
+}
+
+Felt walk(std::int64_t mebibytes) {
+  const auto bytes = static_cast<std::size_t>(mebibytes) << 20;
+  char* memory = take(bytes);
+  write_to(memory, bytes);
+  const std::int64_t usual = write_to(memory, bytes);
+  close(creat("/tmp/ready", 0600));
+  while (unlink("/tmp/go") != 0) usleep(50'000);
+  return once(write_to(memory, bytes) - usual);
+}
+
+Felt unmap(std::int64_t seconds) {
+  char* page = take(kPage);
+  std::atomic<bool> done = false;
+  std::thread sharer([&] {
+    run_on({1});
+    while (!done) {
+    }
+  });
+  run_on({0});
+  const Felt felt = repeat(seconds, 5 * kNsPerMs, 50 * kNsPerMs, [&] {
+    page[0] = 1;
+    madvise(page, kPage, MADV_DONTNEED);
+    usleep(5000);
+  });
+  done = true;
+  sharer.join();
+  return felt;
+}
+
+Felt read_disk(std::int64_t seconds) {
+  const auto disk = static_cast<int>(require(open("/dev/vda", O_RDONLY | O_DIRECT), "/dev/vda"));
+  char* block = take(kPage);
+  return repeat(seconds, 0, 20 * kNsPerMs,
+                [&] { require(pread(disk, block, kPage, getpid() % 64 * (1 << 16)), "read"); });
+}
+
+long call_bpf(int command, bpf_attr attributes) {
+  return require(syscall(SYS_bpf, command, &attributes, sizeof attributes), "bpf");
+}
+
+// A program that copies memory until that long has passed. No user process may turn interrupts off, but
+// the kernel runs this where they are.
+std::uint32_t spinning_program(std::int64_t milliseconds) {
+  constexpr std::int32_t kCopy = 1 << 20;
+  bpf_attr map{};
+  map.map_type = BPF_MAP_TYPE_ARRAY;
+  map.key_size = 4;
+  map.value_size = kCopy;
+  map.max_entries = 1;
+  const auto room = static_cast<std::int32_t>(call_bpf(BPF_MAP_CREATE, map));
+  constexpr std::uint8_t kCall = BPF_JMP | BPF_CALL;
+  constexpr std::uint8_t kMove = BPF_ALU64 | BPF_MOV;
+  constexpr std::uint8_t kAdd = BPF_ALU64 | BPF_ADD;
+  const std::vector<bpf_insn> code = {
+      {kCall, 0, 0, 0, BPF_FUNC_ktime_get_ns},
+      {kMove | BPF_X, 6, 0},
+      {kAdd, 6, 0, 0, static_cast<std::int32_t>(milliseconds * kNsPerMs)},  // the deadline
+      {kMove, 7, 0, 0, 0},
+      {BPF_LD | BPF_DW | BPF_IMM, 1, BPF_PSEUDO_MAP_VALUE, 0, room},  // the loop's start
+      {},
+      {kMove, 2, 0, 0, kCopy},
+      {kMove | BPF_X, 3, 1},
+      {kCall, 0, 0, 0, BPF_FUNC_probe_read_kernel},
+      {kCall, 0, 0, 0, BPF_FUNC_ktime_get_ns},
+      {BPF_JMP | BPF_JGT | BPF_X, 0, 6, 2},
+      {kAdd, 7, 0, 0, 1},
+      {BPF_JMP | BPF_JLT, 7, 0, -9, 3000},  // the verifier wants a bound
+      {kMove, 0, 0, 0, 0},
+      {BPF_JMP | BPF_EXIT}};
+  bpf_attr program{};
+  program.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
+  program.insn_cnt = static_cast<std::uint32_t>(code.size());
+  program.insns = reinterpret_cast<std::uintptr_t>(code.data());
+  program.license = reinterpret_cast<std::uintptr_t>("GPL");
+  return static_cast<std::uint32_t>(call_bpf(BPF_PROG_LOAD, program));
+}
+
+Felt irqs_off(std::int64_t milliseconds) {
+  bpf_attr hook{};
+  hook.raw_tracepoint = {reinterpret_cast<std::uintptr_t>("signal_generate"), spinning_program(milliseconds)};
+  const auto link = static_cast<int>(call_bpf(BPF_RAW_TRACEPOINT_OPEN, hook));
+  const Felt felt = once(timed([] { raise(SIGURG); }));
+  close(link);
+  return felt;
+}
+
+Felt interrupt(std::int64_t milliseconds) {
+  bpf_attr run{};
+  run.test.prog_fd = spinning_program(milliseconds);
+  run.test.flags = BPF_F_TEST_RUN_ON_CPU;
+  run.test.cpu = 2;
+  return once(timed([&] { call_bpf(BPF_PROG_TEST_RUN, run); }));
+}
+
+Felt act(const std::string& mode, std::int64_t amount) {
+  constexpr std::int64_t kNap = 5 * kNsPerMs;
+  setpriority(PRIO_PROCESS, 0, -20);  // so that it feels little of the guest's own tasks
+  if (mode == "poke" || mode == "storm" || mode == "say") require(ioperm(0, 0x100, 1), "ioperm");
+  if (mode == "spin") return repeat(amount, 0, 2 * kNsPerMs, [] {});
+  if (mode == "tick") return repeat(amount, kNap, 50 * kNsPerMs, [] { usleep(5000); });
+  if (mode == "poke") return repeat(amount, kNap, 50 * kNsPerMs, [] { usleep(5000 + 0 * inb(kClockPort)); });
+  if (mode == "storm") return repeat(amount, 0, 0, [] { inb(kClockPort); });
+  if (mode == "say") return once(timed([] { outb('x', kConsolePort); }));
+  const std::map<std::string, Felt (*)(std::int64_t)> others = {
+      {"touch", touch},    {"walk", walk},         {"unmap", unmap},
+      {"read", read_disk}, {"irqs-off", irqs_off}, {"interrupt", interrupt}};
+  return others.at(mode)(amount);
+}
+
+}  // namespace
+}  // namespace tsync
+
+int main(int argc, char** argv) {
+  if (argc != 3) return 2;
+  const tsync::Felt felt = tsync::act(argv[1], std::stoll(argv[2]));
+  std::printf("%ld %ld\n", felt.total, felt.worst);
+}
