@@ -24,7 +24,8 @@ StallsResult Stalls::result() const {
                              stall.followed_by != VcpuState::kUnknown,
                              main_cause(stall),
                              {TaskRef::to(model_, stall.victim)},
-                             StallParts::of(model_, stall)});
+                             StallParts::of(model_, stall),
+                             stall.woken_for});
   }
   return result;
 }

@@ -13,7 +13,8 @@ struct StallsResult {
     std::string cause;  // the key of the state that took the most, or "throttled"
     GuestTask task;
     StallParts parts;
-    std::string text;  // which its wording fills in
+    bool was_waking = false;  // the task is the one that it was woken for
+    std::string text;         // which its wording fills in
 
     static void fields(auto& self, auto&& field) {
       field("", self.vcpu);

@@ -56,8 +56,10 @@ void MachineModel::take(HostTime now, const Event& event, const Meaning& meaning
       return;
     case Role::kIrqExit:
     case Role::kSoftirqExit:
-      if (int& depth = interrupts_[raw(cpu)].depth; depth > 0 && --depth == 0)
+      if (Interrupts& own = interrupts_[raw(cpu)]; own.depth > 0 && --own.depth == 0) {
+        own.left = now;
         listener_.interrupts_changed(*this, cpu);
+      }
       return;
     default:
       return;

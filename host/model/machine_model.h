@@ -13,6 +13,7 @@ class MachineModel : private Scheduler::Listener {
     int depth = 0;
     TaskId outermost = TaskId::kUnknown;
     HostTime since;
+    HostTime left;
   };
 
   class Listener {

@@ -140,7 +140,7 @@ void Model::end_waking(const VcpuTracker& tracker, TaskId woken_for) {
   for (Stall& stall : waking.stalls) {
     const HostDuration length = stall.time.length();
     if ((waking.from_halt || now_ - stall.time.last < length) && woken_for != TaskId::kUnknown && bound)
-      stall.victim = woken_for;
+      std::tie(stall.victim, stall.woken_for) = std::pair(woken_for, woken_for != TaskId::kIdle);
     deliver(tracker, stall);
   }
   waking.stalls.clear();

@@ -16,7 +16,7 @@ void StallBuilder::extend(const StateSpan& span) {
     stall_.in_state = {};
     stall_.throttled = longest_interrupt_ = {};
     stall_.throttle = Throttle::kNone;
-    stall_.slept_in_vmm = false;
+    stall_.slept_in_vmm = stall_.woken_for = false;
     previous_ = {};
     forget_thefts();
   }

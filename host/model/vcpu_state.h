@@ -100,6 +100,7 @@ struct Stall {
   VcpuState preceded_by = VcpuState::kUnknown;
   VcpuState followed_by = VcpuState::kUnknown;
   TaskId victim = TaskId::kUnknown;  // the guest's task that it held up
+  bool woken_for = false;            // that task had yet to run
 
   // A halted vCPU that is kept waiting, only to go back to sleep, had no work to be late for.
   bool harmless() const { return followed_by == VcpuState::kIdle && in_state.runnable() > time.length() / 2; }

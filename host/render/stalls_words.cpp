@@ -9,7 +9,9 @@ Findings put_in_words(StallsResult& result, TimeUnit unit) {
     const TaskRef& task = stall.task.task;
     std::string doing;
     if (task.comm)
-      doing = task.kind == TaskRef::Kind::kIdle ? " in its idle task" : " while running " + name_of(task);
+      doing = task.kind == TaskRef::Kind::kIdle
+                  ? " in its idle task"
+                  : (stall.was_waking ? " as it woke for " : " while running ") + name_of(task);
     if (task.kind == TaskRef::Kind::kBlurred) doing = " (the sync bound is too wide to name the guest's task)";
     stall.text =
         fmt::format("{} stood still {}{} at {}{}: {}", name_of(stall.vcpu), stall.whole ? "" : "at least ",

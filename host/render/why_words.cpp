@@ -66,9 +66,8 @@ std::string describe_extent(const why::Finding& finding, TimeUnit unit) {
                                        [](auto& a, auto& b) { return a.peak_share < b.peak_share; });
   const std::string episodes = finding.episodes.size() == 1
                                    ? "over " + describe_length(peak.time.length(), unit)
-                                   : fmt::format("in {} or more episodes", finding.episodes.size());
-  const std::string worst =
-      finding.detail.per_second ? "" : ", the longest " + describe_length(finding.worst.lost, unit);
+                                   : fmt::format("in {} episodes", format_count(finding.episode_count));
+  const std::string worst = ", the longest " + describe_length(finding.worst.lost, unit);
   return fmt::format("{} times {}{}; up to {:.0f} % of the time", format_count(finding.count), episodes, worst,
                      100 * peak.peak_share);
 }
@@ -88,6 +87,8 @@ Findings::Case as_case(const why::Finding& finding, TimeUnit unit) {
 
 std::string nothing_found(const why::Result& result, TimeUnit unit) {
   if (result.vcpus == 0) return "Nothing could be looked at: the trace shows no vCPU";
+  if (result.unseen > result.span / 2)
+    return "Nothing found, but for most of the time the trace does not show what a vCPU did";
   const std::string whom = result.tasks.empty() ? "" : " for " + join(result.tasks, " or ");
   return printable(
       fmt::format("Nothing found{} in {} of {} ({} {}): no cause took {} at once, or a fifth of the time. The "

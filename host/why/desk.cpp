@@ -22,6 +22,7 @@ void Desk::note(const Vcpu& vcpu, const StateSpan& span) {
   if (raw(vcpu.id) >= totals_.size())
     totals_.resize(raw(vcpu.id) + 1, {RunningTotal(length(1ms)), RunningTotal(length(1ms))});
   Totals& own = totals_[raw(vcpu.id)];
+  if (span.state == VcpuState::kIdle) own.halted_on = span.host_cpu;
   (span.state == VcpuState::kIdle ? own.idle : own.absent).add(span.time);
 }
 

@@ -27,6 +27,9 @@ class Desk {
   // How much of a span that is over the vCPU spent held up or unseen, or idle.
   HostDuration absent(const Vcpu& vcpu, TimeSpan span) const;
   HostDuration idle(const Vcpu& vcpu, TimeSpan span) const;
+  CpuId halted_on(const Vcpu& vcpu) const {
+    return raw(vcpu.id) < totals_.size() ? totals_[raw(vcpu.id)].halted_on : CpuId{};
+  }
   // The quota that may have throttled it at any time, for all that the trace shows; or null.
   const CpuQuota* unseen_quota(const Vcpu& vcpu) const;
   // Whether the guest's events are placed well enough to compare a span of that length with the host's.
@@ -43,6 +46,7 @@ class Desk {
   struct Totals {
     RunningTotal absent;
     RunningTotal idle;
+    CpuId halted_on{};
   };
 
   HostDuration total(const Vcpu& vcpu, TimeSpan span, bool of_idle) const;
@@ -78,11 +82,11 @@ class Detector : public Observer {
 
 using MakeDetector = std::unique_ptr<Detector>(Desk& desk);
 MakeDetector stolen_cpu, long_exits, exit_storms, async_faults, stuck_from_start, slow_requests, guest_cpu,
-    guest_irqs_off, sibling_vcpus, one_tasks_share;
+    late_timers, sibling_vcpus, one_tasks_share;
 
 // In the order in which they review.
 inline constexpr std::array kDetectors = {stolen_cpu,       long_exits,     exit_storms, async_faults,
-                                          stuck_from_start, slow_requests,  guest_cpu,   guest_irqs_off,
+                                          stuck_from_start, slow_requests,  guest_cpu,   late_timers,
                                           sibling_vcpus,    one_tasks_share};
 
 // "backup.service", or the cgroup of a pod. Empty for a login session and the like, whose tasks are unrelated.

@@ -20,6 +20,8 @@ class ExitStorms : public Detector {
     const ExitKind kind = model_.reasons().kind(exit.reason);
     Window& window = window_at(vcpu, exit.time.first);
     const HostDuration in_interrupts = std::exchange(window.in_interrupts, {});
+    const HostDuration run = exit.time.first - std::exchange(window.last_entry, exit.time.last);
+    window.shortest_run = std::min(window.shortest_run, run);
     if (!exit.handling || kind == ExitKind::kInterrupt || kind == ExitKind::kSpin ||
         exit.reason == ExitId::kProbe)
       return;
@@ -37,12 +39,11 @@ class ExitStorms : public Detector {
                .reason = exit.reason,
                .kind = desk_.clues.memory_kind(vcpu, seen, exit.time)};
     }
-    // Between two that come back to back, the CPU does little but enter the guest and leave it.
-    const HostDuration between = exit.time.first - std::exchange(window.last_entry, exit.time.last);
-    const bool back_to_back =
-        std::exchange(window.last_reason, exit.reason) == exit.reason && between < handling;
-    add(window, key, {back_to_back ? exit.time.first - between : exit.time.first, exit.time.last},
-        back_to_back ? handling + between : handling, exit.guest_task);
+    // A run includes entering and leaving the guest. That is about all of the shortest, or of one between two
+    // exits that come back to back.
+    const bool back_to_back = std::exchange(window.last_reason, exit.reason) == exit.reason && run < handling;
+    const HostDuration overhead = back_to_back ? run : std::min(window.shortest_run, handling);
+    add(window, key, {exit.time.first - overhead, exit.time.last}, handling + overhead, exit.guest_task);
   }
 
   void on_end() override {
@@ -63,6 +64,7 @@ class ExitStorms : public Detector {
     HostDuration lost;
     std::uint64_t count = 0;
     TaskId task = TaskId::kUnknown;
+    HostDuration longest;
   };
   struct Window {
     HostTime start;
@@ -70,6 +72,7 @@ class ExitStorms : public Detector {
     std::vector<Sum> sums;
     HostDuration in_interrupts;  // during the exit under way
     HostTime last_entry;
+    HostDuration shortest_run{INT64_MAX};
     ExitId last_reason = ExitId::kUnknown;
   };
 
@@ -93,7 +96,8 @@ class ExitStorms : public Detector {
               (each.key.place == key.place && each.key.kind.data() == key.kind.data()));
     });
     if (sum == window.sums.end()) sum = window.sums.insert(sum, {key, time});
-    *sum = {sum->key, {sum->time.first, time.last}, sum->lost + lost, sum->count + 1, task};
+    *sum = {sum->key, {sum->time.first, time.last}, sum->lost + lost, sum->count + 1,
+            task,     std::max(sum->longest, lost)};
     window.lost += lost;
   }
 
@@ -117,7 +121,13 @@ class ExitStorms : public Detector {
         blame.kind = model_.reasons().kind(key.reason) == ExitKind::kHalt ? "halts" : "";
         if (model_.tasks().is_thread(sum.task)) blame.culprit = sum.task;
       }
-      desk_.file({vcpu, sum.time, sum.lost, sum.task, blame, sum.count});
+      desk_.file({.vcpu = vcpu,
+                  .time = sum.time,
+                  .lost = sum.lost,
+                  .victim = sum.task,
+                  .blame = blame,
+                  .count = sum.count,
+                  .longest = sum.longest});
     }
     window.sums.clear();
     window.lost = {};

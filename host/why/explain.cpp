@@ -23,6 +23,9 @@ std::vector<std::string> candidates_for(std::string_view kind) {
   if (kind == "quota_or_task") return {"cpu_quota", "host_cpu"};
   if (kind == "idle_cpu" || kind == "slow_to_run") return {"cpu_quota", "host_irq"};
   if (kind == "pause_or_lock" || kind == "stuck_from_start") return {"paused", "vmm"};
+  if (kind == "kernel_or_vmm") return {"paused", "vmm", "host_memory"};
+  if (kind == "spinlock") return {"sibling_vcpu", "guest_irqs_off"};
+  if (kind == "late_timer") return {"host_irq"};
   if (kind == "helper_waited") return {"cpu_quota", "helper_thread"};
   return {"host_memory", "host_irq"};
 }
@@ -97,10 +100,11 @@ why::Finding Why::explain(const why::Ledger::Sums& sums) const {
   const Loss& typical = variants[0]->worst;
   const Vcpu& vcpu = model_.vcpu(typical.vcpu);
   Finding finding{vcpu.vm->name, sums.worst.vcpu, {},
-                  sums.lost,     sums.count,      {sums.worst.time, sums.worst.lost}};
+                  sums.lost,     sums.count,      {sums.worst.time, sums.worst.at_once()}};
   for (const VcpuId each : sums.vcpus) finding.vcpus.push_back(raw(model_.vcpu(each).number));
   for (const Ledger::Episode& episode : sums.episodes)
-    finding.episodes.push_back({episode.time, std::round(episode.peak_share * 1000) / 1000});
+    finding.episodes.push_back({episode.time, std::round(std::min(episode.peak_share, 1.0) * 1000) / 1000});
+  finding.episode_count = sums.episode_count;
   finding.detail = detail_of(desk_, typical.vcpu, typical.blame);
   if (typical.root) finding.root = detail_of(desk_, typical.root->vcpu, typical.root->blame);
   add_others(model_, variants, finding.detail);
@@ -114,14 +118,11 @@ why::Finding Why::explain(const why::Ledger::Sums& sums) const {
   const TimeSpan longest = std::max_element(sums.episodes.begin(), sums.episodes.end(), [](auto& a, auto& b) {
                              return a.lost < b.lost;
                            })->time;
-  const bool is_storm = sums.worst.count > 1;
-  if (is_storm) {
+  if (typical.longest)
     finding.detail.per_second =
         std::llround(static_cast<double>(sums.count) * desk_.length(1s).share_of(sums.in_episodes));
-    for (const Ledger::Episode& episode : sums.episodes) {
-      if (episode.time == longest) finding.worst = {longest, episode.lost};
-    }
-  }
+  if (sums.worst.at_once() < ledger_.threshold(typical.blame.cause))
+    finding.worst.time = longest;  // it has no one moment
   if (const auto& culprit = finding.detail.culprit; typical.blame.cause == Cause::kHostCpu && culprit &&
                                                     culprit->task.vm && culprit->task.vm != finding.guest) {
     const bool theirs = demand_.rose(typical.blame.culprit, longest);

@@ -24,8 +24,8 @@ void add_variant(Ledger::Sums& sums, HostDuration lost, const Loss& worst) {
   };
   Variant& variant = entry_in(sums.variants, same, &Variant::lost, Variant{});
   variant.lost += lost;
-  if (worst.lost > variant.worst.lost) variant.worst = worst;
-  if (worst.lost > sums.worst.lost) sums.worst = worst;
+  if (worst.at_once() > variant.worst.at_once()) variant.worst = worst;
+  if (worst.at_once() > sums.worst.at_once()) sums.worst = worst;
 }
 
 void add_victim(Ledger::Sums& sums, TaskId task, HostDuration lost) {
@@ -35,20 +35,29 @@ void add_victim(Ledger::Sums& sums, TaskId task, HostDuration lost) {
       .second += lost;
 }
 
+void add_loss(Ledger::Sums& sums, const Loss& loss, HostDuration uncounted) {
+  sums.lost += uncounted;
+  sums.count += loss.count;
+  sums.vcpus.insert(loss.vcpu);
+  add_variant(sums, loss.lost, loss);
+  add_victim(sums, loss.victim, loss.lost);
+}
+
 }  // namespace
 
 HostDuration Ledger::threshold(Cause cause) const {
   if (!desk_.options.tasks.empty()) return desk_.length(cause == Cause::kUnknown ? 5ms : 1ms);
   // A healthy disk, and a guest's own scheduler, keep tasks waiting for longer than a healthy host does.
-  return desk_.length(cause == Cause::kDisk || cause == Cause::kGuestCpu          ? 100ms
-                      : cause == Cause::kUnknown || cause == Cause::kHelperThread ? 50ms
-                                                                                  : 10ms);
+  if (cause == Cause::kDisk || cause == Cause::kGuestCpu) return desk_.length(100ms);
+  return desk_.length(cause == Cause::kUnknown || cause == Cause::kHelperThread ? 50ms
+                      : cause == Cause::kHostIrq                                ? 10ms
+                                                                                : 20ms);
 }
 
 // Losses of one vCPU never overlap, unless they are its tasks'.
 HostDuration Ledger::uncounted(Account& account, const Loss& loss) const {
   constexpr std::size_t kMostRecent = 128;
-  const bool may_repeat = loss.only_victims || loss.blame.cause == Cause::kGuestIrqsOff;
+  const bool may_repeat = loss.only_victims || loss.may_repeat;
   HostDuration lost = loss.lost;
   for (auto each = account.recent.rbegin();
        each != account.recent.rend() && each->second.time.last + desk_.length(kStretch) > loss.time.first;
@@ -72,7 +81,8 @@ HostDuration Ledger::uncounted(Account& account, const Loss& loss) const {
 void Ledger::add(const Loss& loss) {
   constexpr std::size_t kMostAccounts = 1 << 13;
   const Cause cause = loss.blame.cause;
-  std::tuple key(desk_.model.vcpu(loss.vcpu).vm, cause, loss.blame.group);
+  std::tuple key(desk_.model.vcpu(loss.vcpu).vm, cause,
+                 cause == Cause::kUnknown ? std::hash<std::string_view>()(loss.blame.kind) : loss.blame.group);
   if (accounts_.size() >= kMostAccounts && !accounts_.contains(key)) std::get<2>(key) = 0;
   Account& account = accounts_[key];
   Episode& episode = account.episode;
@@ -92,33 +102,42 @@ void Ledger::add(const Loss& loss) {
     episode.peak_share = std::max(episode.peak_share, stretch.lost.share_of(stretch.time.length()));
     stretch = {{episode.time.last, episode.time.last}};
   }
-  account.open.count += loss.count;
-  account.open.vcpus.insert(loss.vcpu);
-  add_variant(account.open, loss.lost, loss);
-  add_victim(account.open, loss.victim, loss.lost);
+  add_loss(account.open, loss, lost);
+  if (loss.at_once() < threshold(cause)) return;
+  add_loss(account.open_long, loss, lost);
+  auto& spans = account.open_long.episodes;
+  spans = {{spans.empty() ? loss.time
+                          : TimeSpan{std::min(spans[0].time.first, loss.time.first),
+                                     std::max(spans[0].time.last, loss.time.last)}}};
 }
 
+// Short losses count where they add up. Otherwise they are the background to the long ones, and are left out.
 void Ledger::close(Account& account, Cause cause) {
-  constexpr double kTellingShare = 0.2;
-  const Sums open = std::exchange(account.open, {});
+  const Sums all = std::exchange(account.open, {});
+  const Sums long_ones = std::exchange(account.open_long, {});
   Episode episode = account.episode;
   if (episode.time.length() < desk_.length(kStretch))
     episode.peak_share = episode.lost.share_of(episode.time.length());
-  episode.peak_share = std::min(episode.peak_share, 1.0);
-  const bool is_long = open.worst.count == 1 && open.worst.lost >= threshold(cause);
-  const bool adds_up = episode.lost >= threshold(cause) * 3 && episode.peak_share >= kTellingShare;
-  const auto& moment = desk_.options.moment;
-  if ((!is_long && !adds_up) ||
-      (moment && (episode.time.last < moment->first || episode.time.first > moment->last)))
-    return;
+  const bool adds_up = (episode.lost >= threshold(cause) * 5 && episode.peak_share >= 0.2) ||
+                       (episode.lost >= threshold(cause) * 2 && episode.peak_share >= 0.95);
+  if (adds_up) return keep(account, all, episode);
+  if (long_ones.count == 0) return;
+  const TimeSpan time = long_ones.episodes[0].time;
+  keep(account, long_ones,
+       {time, long_ones.lost, std::max(episode.peak_share, long_ones.lost.share_of(time.length()))});
+}
 
+void Ledger::keep(Account& account, const Sums& sums, const Episode& episode) const {
+  const auto& moment = desk_.options.moment;
+  if (moment && (episode.time.last < moment->first || episode.time.first > moment->last)) return;
   Sums& kept = account.kept;
   kept.lost += episode.lost;
-  kept.count += open.count;
+  kept.count += sums.count;
   kept.in_episodes += episode.time.length();
-  kept.vcpus.insert(open.vcpus.begin(), open.vcpus.end());
-  for (const Sums::Variant& variant : open.variants) add_variant(kept, variant.lost, variant.worst);
-  for (const auto& [task, lost] : open.victims) add_victim(kept, task, lost);
+  kept.vcpus.insert(sums.vcpus.begin(), sums.vcpus.end());
+  for (const Sums::Variant& variant : sums.variants) add_variant(kept, variant.lost, variant.worst);
+  for (const auto& [task, lost] : sums.victims) add_victim(kept, task, lost);
+  ++kept.episode_count;
   kept.episodes.push_back(episode);
   if (kept.episodes.size() > kMostListed)
     kept.episodes.erase(std::min_element(kept.episodes.begin(), kept.episodes.end(),

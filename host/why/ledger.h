@@ -28,7 +28,8 @@ class Ledger {
     std::set<VcpuId> vcpus;
     std::vector<Variant> variants;
     std::vector<std::pair<TaskId, HostDuration>> victims;
-    std::vector<Episode> episodes;
+    std::vector<Episode> episodes;  // the costliest
+    std::uint64_t episode_count = 0;
     HostDuration in_episodes;  // the length of them all
   };
 
@@ -51,12 +52,14 @@ class Ledger {
     Sums kept;
     Sums open;  // the episode under way
     Episode episode;
+    Sums open_long;   // of it, the losses that would make a finding each
     Counted stretch;  // since the share was last taken
     std::deque<std::pair<VcpuId, Counted>> recent;
   };
 
   HostDuration uncounted(Account& account, const Loss& loss) const;
   void close(Account& account, Cause cause);
+  void keep(Account& account, const Sums& sums, const Episode& episode) const;
 
   const Desk& desk_;
   std::map<std::tuple<const HostedVm*, Cause, std::uint64_t>, Account> accounts_;

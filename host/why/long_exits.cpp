@@ -22,7 +22,6 @@ class LongExits : public Detector {
     std::tie(blame.cause, blame.kind) = judge(vcpu, stall, seen, lost);
     if (blame.cause == Cause::kPaused) blame = {.cause = Cause::kPaused, .kind = blame.kind};
     if (blame.cause == Cause::kUnknown) blame.culprit = TaskId::kUnknown;
-    if (blame.cause == Cause::kUnknown) blame.group = std::hash<std::string_view>()(blame.kind);
     if (blame.cause == Cause::kExitStorm) blame.culprit = stall.victim;
     desk_.file({vcpu.id, stall.time, lost, stall.victim, std::move(blame)});
   }
@@ -62,13 +61,14 @@ class LongExits : public Detector {
                                       ? desk_.clues.memory_work(stall.sleep->other, stall.time.first)
                                       : kind};
     }
+    if (!sees_vmm_) return {Cause::kUnknown, "kernel_or_vmm"};
     if (in_vmm && slept && seen.signalled && !sees_futexes_) return {Cause::kUnknown, "pause_or_lock"};
     if (in_vmm) return {Cause::kVmm, slept ? "asleep" : "busy"};
     return {Cause::kUnknown, slept ? "asleep_in_kernel" : "long_exit"};
   }
 
   const bool sees_futexes_ = shows_all(model_.host().file(), Role::kFutex);
-  // Else a fault may have been a device's, which the VMM handled. Intel has another exit for those.
+  // Else a fault may have been a device's, and any time the VMM's.
   const bool sees_vmm_ = model_.coverage().vmm_exits;
 };
 

@@ -66,8 +66,12 @@ struct Loss {
   TaskId victim = TaskId::kUnknown;
   Blame blame;
   std::uint64_t count = 1;
-  bool only_victims = false;  // the vCPU went on with other work
-  std::optional<Root> root;   // what held up the sibling that it waited for
+  bool only_victims = false;            // the vCPU went on with other work
+  bool may_repeat = false;              // another loss may tell of the same time
+  std::optional<Root> root;             // what held up the sibling that it waited for
+  std::optional<HostDuration> longest;  // of several
+
+  HostDuration at_once() const { return longest.value_or(lost); }
 
   // The part that lies in the span, if it is spread evenly.
   HostDuration lost_in(TimeSpan span) const {

@@ -112,6 +112,7 @@ struct Finding {
   std::uint64_t count = 0;
   Worst worst;
   std::vector<Episode> episodes;
+  std::uint64_t episode_count = 0;
   std::optional<Party> victim;
   Detail detail;
   std::optional<Detail> root;         // of a sibling_vcpu: what held the sibling up

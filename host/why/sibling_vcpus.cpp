@@ -92,6 +92,9 @@ class SiblingVcpus : public Detector {
                                .group = group,
                                .sleep = most->sleep},
                      .root = Loss::Root{loss.vcpu, loss.blame}});
+    if (most->waiter == loss.vcpu)
+      taken.back() = {loss.vcpu, time, loss.lost_in(time), most->victim,
+                      loss.blame};  // its waker was on its own
     loss.lost -= taken.back().lost;
   }
 

@@ -39,7 +39,7 @@ class SlowRequests : public Detector {
   Blame starving(const Vcpu& vcpu, const WaitRef& wait) {
     // A quota would keep it off its CPU too, and whoever ran would be a bystander.
     if (wait->other <= TaskId::kIdle || desk_.unseen_quota(vcpu) != nullptr)
-      return {.kind = "helper_waited", .group = 5, .through = wait->task};
+      return {.kind = "helper_waited", .through = wait->task};
     const TaskId holder = model_.as_shown(wait->other);
     return {.cause = Cause::kHelperThread,
             .culprit = holder,

@@ -57,10 +57,10 @@ class StolenCpu : public Detector {
       blame.group = is_crowd ? 0 : desk_.group_of(blame.culprit);
       // Whoever ran may have been a bystander.
       file(theft.length, quota != nullptr && blame.cause == Cause::kHostCpu
-                             ? Blame{.kind = "quota_or_task", .group = 1, .cpu = theft.host_cpu}
+                             ? Blame{.kind = "quota_or_task", .cpu = theft.host_cpu}
                              : blame);
     }
-    if (unblamed >= desk_.long_exit()) file(unblamed, {.kind = "slow_to_run", .group = 2});
+    if (unblamed >= desk_.long_exit()) file(unblamed, {.kind = "slow_to_run"});
   }
 
  private:
@@ -70,7 +70,7 @@ class StolenCpu : public Detector {
   };
 
   Blame throttling(const Stall& stall, const CpuQuota* unseen) const {
-    Blame blame{.kind = "idle_cpu", .group = 3, .cpu = stall.throttled_cpu};
+    Blame blame{.kind = "idle_cpu", .cpu = stall.throttled_cpu};
     if (stall.throttle == Throttle::kRealTime)
       return {.cause = Cause::kRtThrottle, .kind = real_time_limit_, .cpu = blame.cpu};
     if (stall.throttle == Throttle::kQuota)

@@ -45,7 +45,7 @@ class StuckFromStart : public Detector {
 
   std::optional<Blame> judge(const Vcpu& vcpu, const ThreadSample& sample, TimeSpan time) {
     const auto in = [&](std::string_view function) { return sample.stack.find(function) != std::string::npos; };
-    Blame blame{.kind = "stuck_from_start", .group = 4, .cpu = CpuId{sample.cpu}, .code = sample.stack};
+    Blame blame{.kind = "stuck_from_start", .cpu = CpuId{sample.cpu}, .code = sample.stack};
     if (sample.state == 'T' || sample.state == 't') return Blame{Cause::kPaused, "signal"};
     if (sample.state == 'R') {
       Cpu cpu = sample.cpu < cpus_.size() ? cpus_[sample.cpu] : Cpu{};

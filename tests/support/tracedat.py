@@ -58,6 +58,11 @@ EVENTS = {
     "hrtimer_expire_exit": ("timer", "unsigned long hrtimer", '"%lu", REC->hrtimer'),
     "block_rq_issue": ("block", "unsigned int dev, unsigned long sector", '"%lu", REC->sector'),
     "block_rq_complete": ("block", "unsigned int dev, unsigned long sector", '"%lu", REC->sector'),
+    "kvm_hypercall": ("kvm", "unsigned long nr, unsigned long a1", '"nr %lu", REC->nr'),
+    "kvm_async_pf_not_present": ("kvm", "unsigned long token", '"%lu", REC->token'),
+    "kvm_async_pf_ready": ("kvm", "unsigned long token", '"%lu", REC->token'),
+    "swap_in": ("tsync", "unsigned long ip", '"%lx", REC->ip'),
+    "split_lock": ("tsync", "unsigned long ip", '"%lx", REC->ip'),
     "garbled": ("test", "int value", '"%d", what(((REC->value'),
 }
 IDS = {name: number for number, name in enumerate(EVENTS, start=5)}

@@ -100,7 +100,7 @@ def in_cycles(folder):
     return folder
 
 
-@pytest.mark.parametrize("kind", ["steal", "stalls", "exits", "wakeups"])
+@pytest.mark.parametrize("kind", ["steal", "stalls", "exits", "wakeups", "why"])
 def test_cycles_with_a_rate_are_nanoseconds(tmp_path, kind):
     expected = tsync_json("analyze", kind, woken_late(Stage()).write(tmp_path / "ns"))
     assert tsync_json("analyze", kind, in_cycles(tmp_path / "cycles"), "--ts2secs", "2GHz") == expected

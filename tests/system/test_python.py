@@ -90,6 +90,12 @@ def test_analyses_are_the_commands(tsync, kind):
     assert tsync.open(GOLDEN).analyze(kind) == tsync_json("analyze", kind, GOLDEN)
 
 
+def test_why_is_the_commands(tsync):
+    assert tsync.open(GOLDEN).why(guest="vm1", task="worker") == tsync_json(
+        "why", GOLDEN, "--guest", "vm1", "--task", "worker"
+    )
+
+
 @pytest.mark.parametrize("long_size", [4, 8])
 def test_stacks_and_missed_events(tsync, tmp_path, long_size):
     made = Trace(long_size=long_size)

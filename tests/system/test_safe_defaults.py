@@ -89,7 +89,7 @@ def test_a_zeroed_cpu_is_a_loss_and_stays_one_in_a_copy(ours, tmp_path):
 @pytest.mark.parametrize(
     "command",
     [("export", "-o", "-", "--format", kind) for kind in ("html", "perfetto", "jsonl", "csv", "folded")]
-    + [("analyze", kind, *json) for kind in ("steal", "stalls", "exits") for json in ([], ["--json"])]
+    + [("analyze", kind, *json) for kind in ("steal", "stalls", "exits", "why") for json in ([], ["--json"])]
     + [("report", "--guest-symbols")],
     ids=" ".join,
 )

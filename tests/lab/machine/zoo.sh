@@ -12,7 +12,8 @@ open_zoo() {
   echo 0 >/sys/fs/cgroup/vm1.scope/cgroup.procs
   QEMU_ARGS="-cpu host,-kvm-pv-tlb-flush -object iothread,id=io -drive driver=null-co,size=64M,if=none,id=disk
     -device virtio-blk-pci,drive=disk,iothread=io -chardev pipe,id=debug,path=/run/debug -device isa-debugcon,chardev=debug" \
-    start_guest vm1 3 2 "transparent_hugepage=never ${1:-}"
+    start_guest vm1 3 2 "transparent_hugepage=never mem=448M ${1:-}"
+  untouched=424
   echo 0 >/sys/fs/cgroup/cgroup.procs
   for thread in "/proc/$(guest_pid vm1)"/task/*; do taskset -p 1 "${thread##*/}" >/dev/null 2>&1; done
   pin_vcpu vm1 0 1
@@ -26,6 +27,7 @@ open_zoo() {
 show() {
   case=$1 recording=$2
   shift 2
+  echo "$recording"
   ! type "set_$case" >/dev/null || "set_$case"
   in_background record "$recording" "$@"
   "plant_$case" >"$recording.felt"
@@ -77,7 +79,12 @@ set_rival() {
 }
 mend_rival() { kill_guest vm2; }
 
-plant_interrupt() { meanwhile 'tick 3' taskset 1 tsync-zoo interrupt 400; }
+set_interrupt() {
+  taskset 1 tsync-zoo interrupt 400 >/dev/null &
+  until [ -e /tmp/ready ]; do sleep 0.2; done
+  rm /tmp/ready
+}
+plant_interrupt() { meanwhile 'tick 3' touch /tmp/go; }
 
 limit() {
   echo '30000 100000' >/sys/fs/cgroup/vm1.scope/cpu.max
@@ -97,9 +104,8 @@ real_time() {
 }
 plant_real_time() { meanwhile 'spin 6' real_time; }
 
-plant_first_touch() { victim touch 48; }
-# So that the next time is a first time too.
-mend_first_touch() { in_guest vm1 'dd if=/dev/zero of=/tmp/ballast$$ bs=1M count=56 2>/dev/null'; }
+# Each time takes another part of the memory that mem= hides from the guest's kernel.
+plant_first_touch() { victim touch $((untouched += 24)); }
 
 set_walk() {
   in_guest vm1 'rm -f /tmp/ready /tmp/walked; taskset 2 /tmp/victim walk 24 >/tmp/walked & until [ -e /tmp/ready ]; do sleep 0.2; done'
@@ -126,12 +132,16 @@ plant_migration() {
 }
 mend_migration() { monitor vm1 migrate_cancel; }
 
-set_console() { dd if=/dev/zero of=/run/debug bs=4k count=16 2>/dev/null; }
+set_console() { timeout 2 dd if=/dev/zero of=/run/debug bs=4k count=16 2>/dev/null; }
 drain() { sleep 0.7 && dd if=/run/debug of=/dev/null bs=64k count=1 2>/dev/null; }
 plant_console() { meanwhile 'say 1' drain; }
-mend_console() { dd if=/run/debug of=/dev/null bs=64k count=1 2>/dev/null; }
 
-slow_command() { monitor vm1 'pmemsave 0 4096 "/run/dump"' && cat /run/dump; }
+
+slow_command() {
+  monitor vm1 'pmemsave 0 4096 "/run/dump"' &
+  sleep 0.8
+  cat /run/dump
+}
 plant_vmm_lock() { meanwhile 'poke 3' slow_command; }
 
 plant_pause() {

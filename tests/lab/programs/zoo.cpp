@@ -5,12 +5,12 @@
 //   poke SECONDS    reads an emulated port every 5 ms, and counts the slow reads
 //   storm SECONDS   reads that port without a break
 //   say 1           writes one byte to QEMU's debug console
-//   touch MIB       takes new memory, and compares that with taking it again
+//   touch MIB       writes to 24 MiB from that physical address, and compares that with writing again
 //   walk MIB        fills memory, waits for /tmp/go to exist, and compares writing to it again with before
 //   unmap SECONDS   changes memory that a thread on CPU 1 shares, which takes an IPI
 //   read SECONDS    reads /dev/vda past the page cache
 //   irqs-off MS     spins in the kernel with interrupts off
-//   interrupt MS    makes CPU 2 spin in an interrupt handler
+//   interrupt MS    waits for /tmp/go, and makes CPU 2 spin in an interrupt handler
 
 #include <fcntl.h>
 #include <linux/bpf.h>
@@ -87,14 +87,17 @@ std::int64_t write_to(volatile char* memory, std::size_t bytes) {
 }
 
 Felt touch(std::int64_t mebibytes) {
-  const auto bytes = static_cast<std::size_t>(mebibytes) << 20;
-  std::array<std::int64_t, 2> passes{};
-  for (std::int64_t& pass : passes) {
-    char* memory = take(bytes);
-    pass = write_to(memory, bytes);
-    munmap(memory, bytes);
-  }
-  return once(passes[0] - passes[1]);
+  constexpr std::size_t kBytes = 24 << 20;
+  const auto physical = static_cast<int>(require(open("/dev/mem", O_RDWR), "/dev/mem"));
+  auto* memory =
+      static_cast<char*>(mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_SHARED, physical, mebibytes << 20));
+  const std::int64_t first = write_to(memory, kBytes);
+  return once(first - write_to(memory, kBytes));
+}
+
+void await_go() {
+  close(creat("/tmp/ready", 0600));
+  while (unlink("/tmp/go") != 0) usleep(50'000);
 }
 
 Felt walk(std::int64_t mebibytes) {
@@ -102,8 +105,7 @@ Felt walk(std::int64_t mebibytes) {
   char* memory = take(bytes);
   write_to(memory, bytes);
   const std::int64_t usual = write_to(memory, bytes);
-  close(creat("/tmp/ready", 0600));
-  while (unlink("/tmp/go") != 0) usleep(50'000);
+  await_go();
   return once(write_to(memory, bytes) - usual);
 }
 
@@ -188,6 +190,7 @@ Felt interrupt(std::int64_t milliseconds) {
   run.test.prog_fd = spinning_program(milliseconds);
   run.test.flags = BPF_F_TEST_RUN_ON_CPU;
   run.test.cpu = 2;
+  await_go();
   return once(timed([&] { call_bpf(BPF_PROG_TEST_RUN, run); }));
 }
 
