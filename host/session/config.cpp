@@ -40,10 +40,11 @@ constexpr std::array kVcpuClues = {"kvm:kvm_msr",
                                    "tsync:first_touch",
                                    "tsync:first_touch_huge",
                                    "tsync:copy_on_write",
+                                   "tsync:numa_scan",
                                    "tsync:numa_fault",
                                    "tsync:split_lock",
                                    "tsync:futex"};
-constexpr std::array kVmClues = {"tsync:dirty_log", "tsync:numa_scan"};
+
 constexpr std::array kHostClues = {"vmscan:mm_vmscan_direct_reclaim_begin",
                                    "vmscan:mm_vmscan_memcg_reclaim_begin",
                                    "compaction:mm_compaction_begin",
@@ -52,6 +53,7 @@ constexpr std::array kHostClues = {"vmscan:mm_vmscan_direct_reclaim_begin",
                                    "tsync:over_memory_high",
                                    "tsync:swap_in",
                                    "tsync:page_moving",
+                                   "tsync:dirty_log",  // in a thread that a migration starts
                                    "tsync:cpu_throttle",
                                    "tsync:cpu_unthrottle"};
 constexpr std::array kGuestClues = {"printk:console", "csd:csd_queue_cpu"};
@@ -96,7 +98,7 @@ std::vector<std::string> vcpu_events() {
 std::vector<std::string> vm_events() {
   std::vector<std::string> names = vcpu_events();
   names.insert(names.end(), kRaisedInterrupts.begin(), kRaisedInterrupts.end());
-  names.insert(names.end(), kVmClues.begin(), kVmClues.end());
+
   names.emplace_back("kvm:kvm_cpuid");
   return names;
 }
@@ -130,7 +132,7 @@ TraceSpec SessionConfig::host_spec() const {
   if (profile_io || is_full(*this)) put_first(kNotifications, spec);
   if (is_full(*this)) {
     put_first(kVcpuClues, spec);
-    put_first(kVmClues, spec);
+
     put_first(kHostClues, spec);
   }
   if (!default_events) return spec;

@@ -41,8 +41,10 @@ class ExitStorms : public Detector {
     }
     // A run includes entering and leaving the guest. That is about all of the shortest, or of one between two
     // exits that come back to back.
-    const bool back_to_back = std::exchange(window.last_reason, exit.reason) == exit.reason && run < handling;
-    const HostDuration overhead = back_to_back ? run : std::min(window.shortest_run, handling);
+    const HostDuration switching = std::min(window.shortest_run, handling * 2);
+    const bool back_to_back = std::exchange(window.last_reason, exit.reason) == exit.reason &&
+                              run < std::max(handling, switching * 2);
+    const HostDuration overhead = back_to_back ? run : switching;
     add(window, key, {exit.time.first - overhead, exit.time.last}, handling + overhead, exit.guest_task);
   }
 

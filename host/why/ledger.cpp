@@ -3,8 +3,8 @@
 namespace tsync::why {
 namespace {
 
-constexpr std::chrono::milliseconds kStretch(
-    250);  // over which a share is taken; a longer calm ends an episode
+// A share is taken over this long, and a longer calm ends an episode.
+constexpr std::chrono::milliseconds kStretch(250);
 constexpr std::size_t kMostListed = 32;
 
 // When full, a newcomer takes the place of the least.
@@ -35,6 +35,13 @@ void add_victim(Ledger::Sums& sums, TaskId task, HostDuration lost) {
       .second += lost;
 }
 
+void cut_out(TimeSpan hole, std::vector<TimeSpan>& pieces) {
+  for (const TimeSpan piece : std::exchange(pieces, {})) {
+    if (piece.first < hole.first) pieces.push_back({piece.first, std::min(piece.last, hole.first)});
+    if (piece.last > hole.last) pieces.push_back({std::max(piece.first, hole.last), piece.last});
+  }
+}
+
 void add_loss(Ledger::Sums& sums, const Loss& loss, HostDuration uncounted) {
   sums.lost += uncounted;
   sums.count += loss.count;
@@ -58,23 +65,31 @@ HostDuration Ledger::threshold(Cause cause) const {
 HostDuration Ledger::uncounted(Account& account, const Loss& loss) const {
   constexpr std::size_t kMostRecent = 128;
   const bool may_repeat = loss.only_victims || loss.may_repeat;
-  HostDuration lost = loss.lost;
+  const bool is_solid = loss.lost.share_of(loss.time.length()) > (may_repeat ? 0.5 : 0.9);
+  std::vector<TimeSpan> fresh = {loss.time};
+  HostDuration thinly_counted;
   for (auto each = account.recent.rbegin();
        each != account.recent.rend() && each->second.time.last + desk_.length(kStretch) > loss.time.first;
        ++each) {
     const Counted& counted = each->second;
-    const double share = (counted.time & loss.time).length().share_of(counted.time.length());
-    if (may_repeat || each->first != loss.vcpu)
-      lost -= std::min(loss.lost_in(counted.time),
-                       {static_cast<std::int64_t>(static_cast<double>(counted.lost.count) * share)});
+    const HostDuration shared = (counted.time & loss.time).length();
+    if (shared.count == 0 || (!may_repeat && each->first == loss.vcpu)) continue;
+    if (counted.is_solid) {
+      cut_out(counted.time, fresh);
+    } else {
+      const double part = static_cast<double>(counted.lost.count) * shared.share_of(counted.time.length());
+      thinly_counted += std::min(loss.lost_in(counted.time), {static_cast<std::int64_t>(part)});
+    }
   }
-  if (lost.count <= 0) return {};
-  if (account.recent.size() == kMostRecent) account.recent.pop_front();
-  // What is new of a loss that began within the latest lies after that one.
-  TimeSpan time = loss.time;
-  if (!account.recent.empty() && lost < loss.lost && account.recent.back().second.time.first <= time.first)
-    time.first = std::max(time.first, std::min(account.recent.back().second.time.last, time.last - lost));
-  account.recent.push_back({loss.vcpu, {time, lost}});
+  HostDuration lost;
+  for (const TimeSpan piece : fresh) {
+    const HostDuration before = std::min(thinly_counted, loss.lost_in(piece));
+    thinly_counted -= before;
+    if (loss.lost_in(piece) == before) continue;
+    if (account.recent.size() == kMostRecent) account.recent.pop_front();
+    account.recent.push_back({loss.vcpu, {piece, loss.lost_in(piece) - before, is_solid}});
+    lost += account.recent.back().second.lost;
+  }
   return lost;
 }
 

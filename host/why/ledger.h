@@ -47,6 +47,7 @@ class Ledger {
   struct Counted {
     TimeSpan time;
     HostDuration lost;
+    bool is_solid = false;  // so that no other loss can add to that time
   };
   struct Account {
     Sums kept;

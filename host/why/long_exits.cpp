@@ -23,7 +23,9 @@ class LongExits : public Detector {
     if (blame.cause == Cause::kPaused) blame = {.cause = Cause::kPaused, .kind = blame.kind};
     if (blame.cause == Cause::kUnknown) blame.culprit = TaskId::kUnknown;
     if (blame.cause == Cause::kExitStorm) blame.culprit = stall.victim;
-    desk_.file({vcpu.id, stall.time, lost, stall.victim, std::move(blame)});
+    const TaskId victim =
+        blame.cause == Cause::kPaused ? TaskId::kUnknown : stall.victim;  // a pause takes from all
+    desk_.file({vcpu.id, stall.time, lost, victim, std::move(blame)});
   }
 
  private:

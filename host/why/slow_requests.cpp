@@ -10,7 +10,13 @@ class SlowRequests : public Detector {
  public:
   explicit SlowRequests(Desk& desk) : Detector(desk, interests_in(desk.model)) {}
 
-  void on_event(const Event& event, const Meaning& meaning) override { requests_.take(event, meaning); }
+  void on_event(const Event& event, const Meaning& meaning) override {
+    const Role role = meaning.role;
+    if (!event.of_guest() && (role == Role::kBioQueue || role == Role::kBlockIssue ||
+                              role == Role::kBlockComplete || role == Role::kMissed))
+      host_disks_quiet_since_ = event.ts;
+    requests_.take(event, meaning);
+  }
   void on_end() override { requests_.finish(); }
 
   void on_wait(const WaitRef& wait) override {
@@ -88,21 +94,28 @@ class SlowRequests : public Detector {
     }
     loss.blame = starved > time.length() / 2
                      ? starving(done.issuer, longest)
-                     : Blame{.cause = Cause::kDisk, .kind = slow_leg(journey), .group = done.request.device};
+                     : Blame{.cause = Cause::kDisk, .kind = slow_leg(done), .group = done.request.device};
     loss.blame.place = {Place::Kind::kDisk, done.request.device};
     // The guest's own interrupt was what came late.
     if (journey.longest_leg().kind != &kIoLegs[kToGuest] || loss.lost == time.length())
       desk_.file(std::move(loss));
   }
 
-  std::string_view slow_leg(const Journey& journey) const {
+  std::string_view slow_leg(const DiskRequests::Done& done) const {
+    const Journey& journey = done.journey;
     const Journey::Leg& leg = journey.longest_leg();
     if (!journey.finished) return "never_completed";
     if (leg.time.length() <= journey.length() / 2 || !sees_host_disks_) return "";
+    // No request of several can be followed, but none was at a host disk, nor did its interrupt wait for the
+    // guest.
+    if (leg.kind == &kIoLegs[kOverlapped] && host_disks_quiet_since_ < journey.start &&
+        desk_.idle(done.completer, leg.time) > leg.time.length() / 2)
+      return "vmm";
     return leg.kind == &kIoLegs[kInVmm] ? "vmm" : leg.kind == &kIoLegs[kOnHostDisk] ? "host_block" : "";
   }
 
   const bool sees_host_disks_ = shows_all(model_.host().file(), Role::kBlockIssue);
+  HostTime host_disks_quiet_since_ = HostTime::min();
   DiskRequests requests_{model_, [this](DiskRequests::Done& done) { file(done); }};
   std::map<const HostedVm*, std::deque<WaitRef>> starved_;
 };

@@ -42,7 +42,7 @@ def measure(command: list[object], repeats: int) -> tuple[float, float]:
 def jobs(source: Path, folder: Path) -> dict[str, list[object]]:
     """Those that the recording has the events for."""
     found: dict[str, list[object]] = {}
-    for name in ("report", "check", "analyze steal", "analyze wakeups", "analyze io"):
+    for name in ("report", "check", "why", "analyze steal", "analyze wakeups", "analyze io"):
         words = name.split()
         if name == "report" or tsync(*words, source, status=None).stdout:
             found[name] = [BIN / "tsync-host", *words, folder]

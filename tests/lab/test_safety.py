@@ -15,7 +15,7 @@ def lab_options():
 
 
 def test_an_agent_with_no_key_serves_no_one_and_the_fix_is_given(lab):
-    command = "sudo tsync-guest --add-host-key " + lab.text("key").strip()
+    command = "sudo tsync-guest --add-host-key " + lab.text("the-key").strip()
     assert lab.step("keyless").status == lab.step("doctor").status == 1
     assert command in lab.step("keyless").err and command in lab.step("doctor").out
     assert lab.text("key-mode") == "600 0\n"

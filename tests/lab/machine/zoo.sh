@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# shellcheck disable=SC2016 # the guest expands them
 # Plants real stalls in vm1. It needs `vmlab -p tsync-zoo -p chrt`, and `-d` for swap.
 # Each plant_NAME runs while a recording does, and prints what the workload felt. Before it, set_NAME runs if
 # there is one, and after it, mend_NAME.
@@ -11,14 +12,17 @@ open_zoo() {
   mkfifo /run/debug /run/dump
   echo 0 >/sys/fs/cgroup/vm1.scope/cgroup.procs
   QEMU_ARGS="-cpu host,-kvm-pv-tlb-flush -object iothread,id=io -drive driver=null-co,size=64M,if=none,id=disk
-    -device virtio-blk-pci,drive=disk,iothread=io -chardev pipe,id=debug,path=/run/debug -device isa-debugcon,chardev=debug" \
-    start_guest vm1 3 2 "transparent_hugepage=never mem=448M ${1:-}"
+    -device virtio-blk-pci,drive=disk,iothread=io -chardev pipe,id=debug,path=/run/debug -device isa-debugcon,chardev=debug,iobase=0xc000
+    -device pci-testdev,addr=9" \
+    start_guest vm1 3 2 "transparent_hugepage=never mem=448M"
   untouched=424
   echo 0 >/sys/fs/cgroup/cgroup.procs
   for thread in "/proc/$(guest_pid vm1)"/task/*; do taskset -p 1 "${thread##*/}" >/dev/null 2>&1; done
   pin_vcpu vm1 0 1
   pin_vcpu vm1 1 2
   in_guest vm1 'cp /usr/local/bin/tsync-zoo /tmp/victim; /tmp/victim tick 0 >/dev/null'
+  # Switched off, the test device leaves its ports, from 0xc000, to the debug console and to nothing.
+  in_guest vm1 'cd /sys/bus/pci/devices/0000:00:09.0; ln -s "$(pwd)/resource1" /tmp/ports; dd if=/dev/zero of=config bs=1 seek=4 count=1 conv=notrunc 2>/dev/null; cd /'
   start_agent vm1
   record warm-up -d 0.1
 }
@@ -57,7 +61,6 @@ timed() {
   awk -v began="$began" '{ printf "%.0f %.0f\n", ($1 - began) * 1e9, ($1 - began) * 1e9 }' /proc/uptime
 }
 
-
 plant_idle() { in_guest vm1 'taskset 1 /tmp/victim tick 3 & taskset 2 /tmp/victim tick 3; wait'; }
 plant_busy() { in_guest vm1 'taskset 1 /tmp/victim spin 3 & taskset 2 /tmp/victim spin 3; wait'; }
 set_busy() { spawn bystander 1 bursts; }
@@ -68,7 +71,6 @@ set_hog() { spawn bystander 4 bursts; }
 mend_hog() { killall bystander; }
 
 plant_neighbour() { meanwhile 'spin 4' for_a_while backup; }
-
 
 plant_rival() { meanwhile 'spin 4' in_guest vm2 'tsync-zoo spin 2'; }
 set_rival() {
@@ -126,7 +128,6 @@ set_migration() {
   monitor vm1 'migrate_set_parameter max-bandwidth 100K'
 }
 plant_migration() {
-  
   monitor vm1 'migrate -d "exec:cat >/dev/null"'
   walk
 }
@@ -135,7 +136,6 @@ mend_migration() { monitor vm1 migrate_cancel; }
 set_console() { timeout 2 dd if=/dev/zero of=/run/debug bs=4k count=16 2>/dev/null; }
 drain() { sleep 0.7 && dd if=/run/debug of=/dev/null bs=64k count=1 2>/dev/null; }
 plant_console() { meanwhile 'say 1' drain; }
-
 
 slow_command() {
   monitor vm1 'pmemsave 0 4096 "/run/dump"' &
@@ -170,7 +170,6 @@ plant_guest_hog() {
   in_guest vm1 "taskset 2 /tmp/victim tick 3 & taskset -p 1 \$\$ >/dev/null; sleep 1; spawn rt-task 2 busy; \
     /usr/local/bin/chrt -f -p 50 \$(pidof rt-task); sleep 0.4; killall rt-task; wait"
 }
-
 
 plant_irqs_off() { victim irqs-off 400; }
 

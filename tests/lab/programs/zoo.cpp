@@ -31,19 +31,12 @@
 #include "common/base/error.h"
 #include "common/base/units.h"
 
-#if defined(__x86_64__)
-#include <sys/io.h>
-#else
-int ioperm(int, int, int) { return -1; }
-int inb(int) { return 0; }
-void outb(int, int) {}
-#endif
-
 namespace tsync {
 namespace {
 
-constexpr int kClockPort = 0x71;
-constexpr int kConsolePort = 0xe9;
+// From the start of /tmp/ports, a PCI device's range. ioperm does not work in an emulated host's guest.
+constexpr int kConsolePort = 0;
+constexpr int kEmptyPort = 1;
 constexpr std::size_t kPage = 4096;
 
 struct Felt {
@@ -197,12 +190,18 @@ Felt interrupt(std::int64_t milliseconds) {
 Felt act(const std::string& mode, std::int64_t amount) {
   constexpr std::int64_t kNap = 5 * kNsPerMs;
   setpriority(PRIO_PROCESS, 0, -20);  // so that it feels little of the guest's own tasks
-  if (mode == "poke" || mode == "storm" || mode == "say") require(ioperm(0, 0x100, 1), "ioperm");
+  const auto ports = static_cast<int>(open("/tmp/ports", O_RDWR));
+  char byte = 'x';
+  const auto poke = [&] { require(pread(ports, &byte, 1, kEmptyPort), "inb"); };
   if (mode == "spin") return repeat(amount, 0, 2 * kNsPerMs, [] {});
   if (mode == "tick") return repeat(amount, kNap, 50 * kNsPerMs, [] { usleep(5000); });
-  if (mode == "poke") return repeat(amount, kNap, 50 * kNsPerMs, [] { usleep(5000 + 0 * inb(kClockPort)); });
-  if (mode == "storm") return repeat(amount, 0, 0, [] { inb(kClockPort); });
-  if (mode == "say") return once(timed([] { outb('x', kConsolePort); }));
+  if (mode == "poke")
+    return repeat(amount, kNap, 50 * kNsPerMs, [&] {
+      poke();
+      usleep(5000);
+    });
+  if (mode == "storm") return repeat(amount, 0, 0, poke);
+  if (mode == "say") return once(timed([&] { require(pwrite(ports, &byte, 1, kConsolePort), "outb"); }));
   const std::map<std::string, Felt (*)(std::int64_t)> others = {
       {"touch", touch},    {"walk", walk},         {"unmap", unmap},
       {"read", read_disk}, {"irqs-off", irqs_off}, {"interrupt", interrupt}};

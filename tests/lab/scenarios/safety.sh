@@ -13,7 +13,7 @@ start_agent vm1 ''
 record keyless -d 1
 step doctor tsync-host doctor --guest vm1
 stat -c '%a %u' /etc/tsync/host.key >key-mode
-tsync-host key >key
+tsync-host key >the-key
 in_guest vm1 "$(sed 's/.*run: sudo //' keyless.err)"
 in_guest vm1 "printf '\\357\\273\\277%s\\r\\nmax-sessions = 4\\r\\n' \$(cat /etc/tsync-guest.conf) >/tmp/edited; mv /tmp/edited /etc/tsync-guest.conf"
 step stranger /usr/local/bin/setpriv --reuid 1000 --inh-caps +net_bind_service --ambient-caps +net_bind_service tsync-intruder stranger 3
