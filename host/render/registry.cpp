@@ -12,8 +12,8 @@ namespace tsync {
 
 std::span<const AnalysisKind> all_analyses() {
   static const std::array kinds = {
-      kind_of<Stalls>(Shown::kInPerfetto),  kind_of<Why>(Shown::kInPerfetto), kind_of<Steal>(),
-      kind_of<Wakeups>(Shown::kInPerfetto), kind_of<Io>(Shown::kInPerfetto),  kind_of<Exits>(),
+      kind_of<Why>(Shown::kInPerfetto),     kind_of<Stalls>(Shown::kInPerfetto), kind_of<Steal>(),
+      kind_of<Wakeups>(Shown::kInPerfetto), kind_of<Io>(Shown::kInPerfetto),     kind_of<Exits>(),
   };
   return kinds;
 }

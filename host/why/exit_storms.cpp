@@ -8,7 +8,12 @@ namespace {
 
 class ExitStorms : public Detector {
  public:
-  explicit ExitStorms(Desk& desk) : Detector(desk, {.spans = {VcpuState::kHostIrq}, .exits = true}) {}
+  explicit ExitStorms(Desk& desk)
+      : Detector(desk, {.host_events = {Role::kAsyncFault}, .spans = {VcpuState::kHostIrq}, .exits = true}) {}
+
+  void on_event(const Event& event, const Meaning&) override {
+    if (const Vcpu* vcpu = model_.vcpu_of(event)) grown_to(windows_, vcpu->id).last_async_fault = event.ts;
+  }
 
   void on_span(const Vcpu& vcpu, const StateSpan& span) override {
     Window& window = window_at(vcpu, span.time.first);
@@ -22,6 +27,8 @@ class ExitStorms : public Detector {
     const HostDuration in_interrupts = std::exchange(window.in_interrupts, {});
     const HostDuration run = exit.time.first - std::exchange(window.last_entry, exit.time.last);
     window.shortest_run = std::min(window.shortest_run, run);
+    if (exit.handling)
+      window.told_apart += exit.time.length() - (*exit.handling < long_exit_ ? *exit.handling : HostDuration{});
     if (!exit.handling || kind == ExitKind::kInterrupt || kind == ExitKind::kSpin ||
         exit.reason == ExitId::kProbe)
       return;
@@ -39,13 +46,14 @@ class ExitStorms : public Detector {
                .reason = exit.reason,
                .kind = desk_.clues.memory_kind(vcpu, seen, exit.time)};
     }
-    // A run includes entering and leaving the guest. That is about all of the shortest, or of one between two
-    // exits that come back to back.
+    // A run includes entering and leaving the guest, and refilling the caches that the exit emptied. That is
+    // about all of the shortest, or of one between two exits that come back to back.
     const HostDuration switching = std::min(window.shortest_run, handling * 2);
     const bool back_to_back = std::exchange(window.last_reason, exit.reason) == exit.reason &&
-                              run < std::max(handling, switching * 2);
+                              run < std::max(handling * 3 / 2, switching * 2);
     const HostDuration overhead = back_to_back ? run : switching;
-    add(window, key, {exit.time.first - overhead, exit.time.last}, handling + overhead, exit.guest_task);
+    add(window, key, {exit.time.first - overhead, exit.time.last}, handling + overhead, exit.guest_task)
+        .back_to_back += back_to_back ? 1 : 0;
   }
 
   void on_end() override {
@@ -67,12 +75,15 @@ class ExitStorms : public Detector {
     std::uint64_t count = 0;
     TaskId task = TaskId::kUnknown;
     HostDuration longest;
+    std::uint64_t back_to_back = 0;
   };
   struct Window {
     HostTime start;
     HostDuration lost;
     std::vector<Sum> sums;
     HostDuration in_interrupts;  // during the exit under way
+    HostDuration told_apart;     // idle, stolen or in long exits
+    HostTime last_async_fault = HostTime::min();
     HostTime last_entry;
     HostDuration shortest_run{INT64_MAX};
     ExitId last_reason = ExitId::kUnknown;
@@ -90,7 +101,7 @@ class ExitStorms : public Detector {
     return window;
   }
 
-  static void add(Window& window, const Key& key, TimeSpan time, HostDuration lost, TaskId task) {
+  static Sum& add(Window& window, const Key& key, TimeSpan time, HostDuration lost, TaskId task) {
     constexpr std::size_t kMostPlaces = 16;
     auto sum = std::find_if(window.sums.begin(), window.sums.end(), [&](const Sum& each) {
       return same_finding(each.key, key) &&
@@ -99,8 +110,18 @@ class ExitStorms : public Detector {
     });
     if (sum == window.sums.end()) sum = window.sums.insert(sum, {key, time});
     *sum = {sum->key, {sum->time.first, time.last}, sum->lost + lost, sum->count + 1,
-            task,     std::max(sum->longest, lost)};
+            task,     std::max(sum->longest, lost), sum->back_to_back};
     window.lost += lost;
+    return *sum;
+  }
+
+  // A guest that does nothing but make these exits also sits through the ticks that fall between them, which
+  // it would have been spared.
+  static HostDuration ticks_among(const Sum& kin, const Window& window) {
+    if (kin.back_to_back * 3 < kin.count * 2 || kin.lost < window.lost * 3 / 4 ||
+        window.last_async_fault >= window.start)
+      return {};
+    return std::clamp(kin.time.length() - kin.lost - window.told_apart, HostDuration{}, kin.lost / 4);
   }
 
   // Busy, healthy I/O makes the same exits, so only those that take a good share of the time count.
@@ -109,10 +130,13 @@ class ExitStorms : public Detector {
     const HostDuration enough = window_ / 4;
     for (std::size_t i = 0; window.lost >= enough && i < window.sums.size(); ++i) {
       const Sum& sum = window.sums[i];
-      Sum kin;
+      Sum kin{.time = sum.time};
       for (const Sum& other : window.sums) {
-        if (same_finding(other.key, sum.key))
-          kin = {.lost = kin.lost + other.lost, .count = kin.count + other.count};
+        if (!same_finding(other.key, sum.key)) continue;
+        kin.time = {std::min(kin.time.first, other.time.first), std::max(kin.time.last, other.time.last)};
+        kin.lost += other.lost;
+        kin.count += other.count;
+        kin.back_to_back += other.back_to_back;
       }
       const Key& key = sum.key;
       if (kin.lost < enough || (key.cause == Cause::kExitStorm && kin.count < kFewestExits)) continue;
@@ -125,14 +149,14 @@ class ExitStorms : public Detector {
       }
       desk_.file({.vcpu = vcpu,
                   .time = sum.time,
-                  .lost = sum.lost,
+                  .lost = sum.lost + ticks_among(kin, window) * sum.count / kin.count,
                   .victim = sum.task,
                   .blame = blame,
                   .count = sum.count,
                   .longest = sum.longest});
     }
     window.sums.clear();
-    window.lost = {};
+    window.lost = window.told_apart = {};
   }
 
   const HostDuration window_ = desk_.length(10ms);

@@ -115,18 +115,17 @@ why::Finding Why::explain(const why::Ledger::Sums& sums) const {
       std::tie(finding.victim, most) = std::pair(party_of(model_, task), lost);
   }
 
-  const TimeSpan longest = std::max_element(sums.episodes.begin(), sums.episodes.end(), [](auto& a, auto& b) {
-                             return a.lost < b.lost;
-                           })->time;
+  const Ledger::Episode& costliest = *std::max_element(sums.episodes.begin(), sums.episodes.end(),
+                                                       [](auto& a, auto& b) { return a.lost < b.lost; });
   if (typical.longest)
     finding.detail.per_second =
         std::llround(static_cast<double>(sums.count) * desk_.length(1s).share_of(sums.in_episodes));
   if (sums.worst.at_once() < ledger_.threshold(typical.blame.cause))
-    finding.worst.time = longest;  // it has no one moment
+    finding.worst.time = {costliest.surge.first, costliest.time.last};  // it has no one moment
   if (const auto& culprit = finding.detail.culprit; typical.blame.cause == Cause::kHostCpu && culprit &&
                                                     culprit->task.vm && culprit->task.vm != finding.guest) {
-    const bool theirs = demand_.rose(typical.blame.culprit, longest);
-    if (theirs != demand_.rose(vcpu.task, longest))
+    const bool theirs = demand_.rose(typical.blame.culprit, costliest.surge);
+    if (theirs != demand_.rose(vcpu.task, costliest.surge))
       finding.detail.demand_rose = theirs ? *culprit->task.vm : finding.guest;
   }
 

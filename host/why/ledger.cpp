@@ -104,7 +104,7 @@ void Ledger::add(const Loss& loss) {
   if (account.open.count > 0 && loss.time.first - episode.time.last > desk_.length(kStretch))
     close(account, cause);
   if (account.open.count == 0) {
-    episode = {loss.time};
+    episode = {.time = loss.time, .surge = loss.time};
     account.stretch = {{loss.time.first, loss.time.first}};
   }
   const HostDuration lost = uncounted(account, loss);
@@ -114,7 +114,10 @@ void Ledger::add(const Loss& loss) {
   Counted& stretch = account.stretch;
   stretch = {{stretch.time.first, episode.time.last}, stretch.lost + lost};
   if (stretch.time.length() >= desk_.length(kStretch)) {
-    episode.peak_share = std::max(episode.peak_share, stretch.lost.share_of(stretch.time.length()));
+    const double share = stretch.lost.share_of(stretch.time.length());
+    if (share > 2 * episode.peak_share) episode.surge.first = stretch.time.first;
+    if (share > episode.peak_share)
+      std::tie(episode.peak_share, episode.surge.last) = std::pair(share, stretch.time.last);
     stretch = {{episode.time.last, episode.time.last}};
   }
   add_loss(account.open, loss, lost);
@@ -132,14 +135,15 @@ void Ledger::close(Account& account, Cause cause) {
   const Sums long_ones = std::exchange(account.open_long, {});
   Episode episode = account.episode;
   if (episode.time.length() < desk_.length(kStretch))
-    episode.peak_share = episode.lost.share_of(episode.time.length());
+    episode = {episode.time, episode.lost, episode.lost.share_of(episode.time.length()), episode.time};
+  const bool is_everyday = cause == Cause::kExitStorm;  // a line to a serial port is a short one
   const bool adds_up = (episode.lost >= threshold(cause) * 5 && episode.peak_share >= 0.2) ||
-                       (episode.lost >= threshold(cause) * 2 && episode.peak_share >= 0.95);
+                       (episode.lost >= threshold(cause) * 2 && episode.peak_share >= 0.95 && !is_everyday);
   if (adds_up) return keep(account, all, episode);
   if (long_ones.count == 0) return;
   const TimeSpan time = long_ones.episodes[0].time;
   keep(account, long_ones,
-       {time, long_ones.lost, std::max(episode.peak_share, long_ones.lost.share_of(time.length()))});
+       {time, long_ones.lost, std::max(episode.peak_share, long_ones.lost.share_of(time.length())), time});
 }
 
 void Ledger::keep(Account& account, const Sums& sums, const Episode& episode) const {

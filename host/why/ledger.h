@@ -14,6 +14,7 @@ class Ledger {
     TimeSpan time;
     HostDuration lost;
     double peak_share = 0;
+    TimeSpan surge;  // from where the share last doubled, to the end of its peak
   };
   struct Sums {
     // Losses with one culprit, kind and place, and the worst of them.

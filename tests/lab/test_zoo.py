@@ -94,7 +94,7 @@ def test_a_healthy_vm_gets_no_stall_that_it_did_not_feel(lab, name):
 @pytest.mark.parametrize("how", ["lean", "host alone"])
 def test_less_evidence_never_gives_a_wrong_cause(lab, name, how):
     recording = f"{name}-lean" if how == "lean" else name
-    found = findings(lab / recording / ("" if how == "lean" else "trace-host.dat"))
+    found = findings(lab / recording / ("" if how == "lean" else "trace.dat"))
     lost = max(total for total, _ in felt(lab, recording))
     # The emulator has small stalls of its own, which are no less real.
     causes = [finding["cause"] for finding in found if finding["ns"] > lost / 2]

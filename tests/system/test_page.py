@@ -61,7 +61,7 @@ def test_the_wheel_zooms_and_a_drag_pans(show):
 
 
 def hover_over_worst_stall(page):
-    page.find_element(By.CSS_SELECTOR, "#worst a").click()
+    page.find_element(By.XPATH, "//h2[.='Longest stalls']/..//a").click()
     canvas = page.find_element(By.ID, "canvas")
     top = page.execute_script(
         "return timeline.lanes.find(l => l.isState && l.vcpu === timeline.chosen.vcpu).top"

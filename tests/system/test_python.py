@@ -4,11 +4,12 @@ import gc
 import importlib
 import os
 import re
+import signal
 import sys
 
 import pytest
 
-from tests.support.programs import GOLDEN, ROOT, events_in, peer_report, run, tsync_json
+from tests.support.programs import BIN, GOLDEN, ROOT, events_in, files_of, peer_report, run, tsync_json
 from tests.support.scenes import START
 from tests.support.tracedat import SYMBOLS, Trace
 
@@ -126,6 +127,27 @@ def test_errors_name_their_cause(tsync, tmp_path):
         tsync.open(tmp_path / "nonesuch")
     with pytest.raises(tsync.Error, match="unknown key 'lenght'"):
         tsync.record("vm1", lenght=3)
+
+
+def test_signals_are_heard_during_an_analysis(tsync, tmp_path):
+    for path in files_of(GOLDEN):
+        run(BIN / "tsync-tile", path, tmp_path / path.name, 300, 60 * 10**9)
+    trace, heard = tsync.open(tmp_path), []
+
+    # Signals that wait for the call's end count as one.
+    def interrupt_at_the_fifth(*_):
+        heard.append(True)
+        if len(heard) == 5:
+            raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGALRM, interrupt_at_the_fifth)
+    signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            trace.analyze("steal")
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
 
 
 def test_the_examples_read_a_recording(installed, package, cpp_example):

@@ -55,6 +55,8 @@ for_a_while() {
   sleep 2
   killall "$1"
 }
+# It runs on vCPU 1's CPU whenever nothing else does.
+bystander() { spawn bystander 4 busy && /usr/local/bin/chrt -i -p 0 "$(pidof bystander)"; }
 timed() {
   read -r began _ </proc/uptime
   "$@"
@@ -67,7 +69,7 @@ set_busy() { spawn bystander 1 bursts; }
 mend_busy() { killall bystander; }
 
 plant_hog() { meanwhile 'tick 3' hog 2 0.5; }
-set_hog() { spawn bystander 4 bursts; }
+set_hog() { bystander; }
 mend_hog() { killall bystander; }
 
 plant_neighbour() { meanwhile 'spin 4' for_a_while backup; }
@@ -94,7 +96,7 @@ limit() {
   echo max >/sys/fs/cgroup/vm1.scope/cpu.max
 }
 plant_quota() { meanwhile 'spin 4' limit; }
-set_quota() { spawn bystander 4 busy && /usr/local/bin/chrt -i -p 0 "$(pidof bystander)"; }
+set_quota() { bystander; }
 mend_quota() { killall bystander; }
 
 real_time() {
@@ -104,7 +106,7 @@ real_time() {
   /usr/local/bin/chrt -o -p 0 "$(vcpu_thread vm1 1)"
   killall bystander
 }
-plant_real_time() { meanwhile 'spin 6' real_time; }
+plant_real_time() { meanwhile 'watch 6' real_time; }
 
 # Each time takes another part of the memory that mem= hides from the guest's kernel.
 plant_first_touch() { victim touch $((untouched += 24)); }

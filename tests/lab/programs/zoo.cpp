@@ -1,9 +1,10 @@
 // tsync-zoo MODE ARGUMENT: the lab's workloads. Each prints the nanoseconds that it felt it lost, in all and at
 // worst.
-//   spin SECONDS    reads the clock, and counts the gaps
+//   spin SECONDS    reads the clock, and counts the gaps, less the share that they had in the first 0.8 s
+//   watch SECONDS   the same, but only the gaps over 30 ms
 //   tick SECONDS    sleeps 5 ms at a time, and counts how late it wakes
 //   poke SECONDS    reads an emulated port every 5 ms, and counts the slow reads
-//   storm SECONDS   reads that port without a break
+//   storm SECONDS   reads that port without a break, and compares that with reads that the kernel refuses
 //   say 1           writes one byte to QEMU's debug console
 //   touch MIB       writes to 24 MiB from that physical address, and compares that with writing again
 //   walk MIB        fills memory, waits for /tmp/go to exist, and compares writing to it again with before
@@ -58,15 +59,34 @@ std::int64_t timed(const std::function<void()>& work) {
 Felt once(std::int64_t lost) { return {lost, lost}; }
 
 // Counts what each round takes beyond `usual`, if that is over `noise`.
-Felt repeat(std::int64_t seconds, std::int64_t usual, std::int64_t noise, const std::function<void()>& round) {
+Felt repeat(std::int64_t length, std::int64_t usual, std::int64_t noise, const std::function<void()>& round) {
   Felt felt;
-  for (std::int64_t last = steady_ns(), end = last + seconds * kNsPerSecond; last < end;) {
+  for (std::int64_t last = steady_ns(), end = last + length; last < end;) {
     round();
     const std::int64_t now = steady_ns();
     const std::int64_t late = now - std::exchange(last, now) - usual;
     felt = {felt.total + (late > noise ? late : 0), std::max(felt.worst, late)};
   }
   return felt;
+}
+
+// In the emulator, a tick alone can take milliseconds.
+Felt spin(std::int64_t length) {
+  constexpr std::int64_t kCalm = 800 * kNsPerMs;
+  const Felt calm = repeat(kCalm, 0, 2 * kNsPerMs, [] {});
+  const Felt rest = repeat(length - kCalm, 0, 2 * kNsPerMs, [] {});
+  const std::int64_t usual = (length - kCalm - rest.total) / 1000 * calm.total / (kCalm - calm.total) * 1000;
+  return {std::max<std::int64_t>(rest.total - usual, 0), std::max(calm.worst, rest.worst)};
+}
+
+Felt storm(int ports, std::int64_t length) {
+  constexpr int kRounds = 1000;
+  std::array<char, 3> bytes{};
+  const std::int64_t refused = timed([&] {
+    for (int i = 0; i < kRounds; ++i) require(-pread(ports, bytes.data(), bytes.size(), kEmptyPort), "3 bytes");
+  });
+  return repeat(length, refused / kRounds, 0,
+                [&] { require(pread(ports, bytes.data(), 1, kEmptyPort), "inb"); });
 }
 
 char* take(std::size_t bytes) {
@@ -111,7 +131,7 @@ Felt unmap(std::int64_t seconds) {
     }
   });
   run_on({0});
-  const Felt felt = repeat(seconds, 5 * kNsPerMs, 50 * kNsPerMs, [&] {
+  const Felt felt = repeat(seconds * kNsPerSecond, 5 * kNsPerMs, 50 * kNsPerMs, [&] {
     page[0] = 1;
     madvise(page, kPage, MADV_DONTNEED);
     usleep(5000);
@@ -124,7 +144,7 @@ Felt unmap(std::int64_t seconds) {
 Felt read_disk(std::int64_t seconds) {
   const auto disk = static_cast<int>(require(open("/dev/vda", O_RDONLY | O_DIRECT), "/dev/vda"));
   char* block = take(kPage);
-  return repeat(seconds, 0, 20 * kNsPerMs,
+  return repeat(seconds * kNsPerSecond, 0, 20 * kNsPerMs,
                 [&] { require(pread(disk, block, kPage, getpid() % 64 * (1 << 16)), "read"); });
 }
 
@@ -192,15 +212,16 @@ Felt act(const std::string& mode, std::int64_t amount) {
   setpriority(PRIO_PROCESS, 0, -20);  // so that it feels little of the guest's own tasks
   const auto ports = static_cast<int>(open("/tmp/ports", O_RDWR));
   char byte = 'x';
-  const auto poke = [&] { require(pread(ports, &byte, 1, kEmptyPort), "inb"); };
-  if (mode == "spin") return repeat(amount, 0, 2 * kNsPerMs, [] {});
-  if (mode == "tick") return repeat(amount, kNap, 50 * kNsPerMs, [] { usleep(5000); });
+  const std::int64_t length = amount * kNsPerSecond;
+  if (mode == "spin") return spin(length);
+  if (mode == "watch") return repeat(length, 0, 30 * kNsPerMs, [] {});
+  if (mode == "tick") return repeat(length, kNap, 50 * kNsPerMs, [] { usleep(5000); });
   if (mode == "poke")
-    return repeat(amount, kNap, 50 * kNsPerMs, [&] {
-      poke();
+    return repeat(length, kNap, 50 * kNsPerMs, [&] {
+      require(pread(ports, &byte, 1, kEmptyPort), "inb");
       usleep(5000);
     });
-  if (mode == "storm") return repeat(amount, 0, 0, poke);
+  if (mode == "storm") return storm(ports, length);
   if (mode == "say") return once(timed([&] { require(pwrite(ports, &byte, 1, kConsolePort), "outb"); }));
   const std::map<std::string, Felt (*)(std::int64_t)> others = {
       {"touch", touch},    {"walk", walk},         {"unmap", unmap},
