@@ -126,6 +126,7 @@ std::string thread_filter(std::vector<std::int32_t> threads) {
   starts.push_back(threads.size());
   std::sort(starts.begin(), starts.end());
   std::vector<std::string> terms;
+  terms.reserve(starts.size());
   for (std::size_t first = 0; const std::size_t end : starts)
     terms.push_back(
         fmt::format("(common_pid>={}&&common_pid<={})", threads[std::exchange(first, end)], threads[end - 1]));

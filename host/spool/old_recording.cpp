@@ -12,7 +12,7 @@ namespace tsync {
 namespace {
 
 // A guest's file counts under the name that its host's gives it, so that a copy under another is kept.
-std::string listed_files(std::map<std::string, File> files, const std::vector<std::string>& wanted) {
+std::string listed_files(std::map<std::string, File>&& files, const std::vector<std::string>& wanted) {
   std::map<std::string, TraceHeader> headers;
   for (auto& [name, file] : files) {
     try {

@@ -170,7 +170,7 @@ std::uint32_t spinning_program(std::int64_t milliseconds) {
       {kMove | BPF_X, 6, 0},
       {kAdd, 6, 0, 0, static_cast<std::int32_t>(milliseconds * kNsPerMs)},  // the deadline
       {kMove, 7, 0, 0, 0},
-      {BPF_LD | BPF_DW | BPF_IMM, 1, BPF_PSEUDO_MAP_VALUE, 0, room},  // the loop's start
+      {BPF_LD | BPF_DW, 1, BPF_PSEUDO_MAP_VALUE, 0, room},  // the loop's start
       {},
       {kMove, 2, 0, 0, kCopy},
       {kMove | BPF_X, 3, 1},
