@@ -136,7 +136,7 @@ void Ledger::close(Account& account, Cause cause) {
   Episode episode = account.episode;
   if (episode.time.length() < desk_.length(kStretch))
     episode = {episode.time, episode.lost, episode.lost.share_of(episode.time.length()), episode.time};
-  const bool is_everyday = cause == Cause::kExitStorm;  // a line to a serial port is a short one
+  const bool is_everyday = cause == Cause::kExitStorm && all.count < 1000;  // as a line to a serial port makes
   const bool adds_up = (episode.lost >= threshold(cause) * 5 && episode.peak_share >= 0.2) ||
                        (episode.lost >= threshold(cause) * 2 && episode.peak_share >= 0.95 && !is_everyday);
   if (adds_up) return keep(account, all, episode);

@@ -81,5 +81,5 @@ def test_a_click_goes_to_the_stall_and_hovering_tells_of_it(show):
 
 def test_a_name_stays_text(show, tmp_path):
     page = show(Story(1, thief="</script><b>").host.write(tmp_path / "trace.dat"))
-    assert "</script><b>-300" in page.find_element(By.ID, "worst").text
+    assert "</script><b>-300" in page.find_element(By.ID, "details").text
     assert page.find_elements(By.TAG_NAME, "b") == []
