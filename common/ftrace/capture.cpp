@@ -22,7 +22,8 @@ Capture::Capture(TraceSpec spec, const std::string& clock, CaptureSink sink, con
       sink_(std::move(sink)),
       probes_(probes),
       instance_(clock, spec_.markers ? Instance::Markers::kEvenFromTop : Instance::Markers::kIfCopied),
-      events_(apply(spec_, instance_, probes_.events())),
+      // To remove a probe empties every buffer in which it was enabled, and the top one is not ours to empty.
+      events_(apply(spec_, instance_, instance_.is_top() ? std::vector<std::string>() : probes_.events())),
       tripwires_(spec_, events_, instance_),
       ring_(instance_),
       message_(kMessageBytes),

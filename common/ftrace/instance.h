@@ -35,6 +35,7 @@ class Instance {
   void append(const std::string& file, const std::string& text) const;
   File open(const std::string& file, int flags) const;
   void set_tracing(bool on) const;
+  bool is_top() const { return receipt_.has_value(); }
   const PageLayout& layout() const { return layout_; }
 
   // Of an event given as "system/name". An offset is 0 if there is no such field.
