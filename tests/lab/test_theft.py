@@ -19,14 +19,16 @@ def test_stolen_time_is_the_kernels_run_delay(lab):
 
 
 def test_the_summary_ends_with_the_thief(lab):
-    assert re.match(r"vm1 vCPU 0 lost .* to backup-\d+$", lab.step("hog").out.splitlines()[-1])
+    assert re.match(
+        r"host_cpu: postgres-\d+ in vm1 lost .* because backup-\d+ held", lab.step("hog").out.splitlines()[-1]
+    )
 
 
 def test_two_guests_on_one_cpu_blame_each_other(lab):
     vcpus = tsync_json("analyze", "steal", lab / "rivals")["vcpus"]
     blamed = {v["guest"]: (v["stolen_by"][0]["vm"], v["stolen_by"][0]["vcpu"]) for v in vcpus}
     assert blamed == {"vm1": ("vm2", 0), "vm2": ("vm1", 0)}
-    assert "to vm2 vCPU 0" in lab.step("unrecorded-rival").out
+    assert "because vm2 vCPU 0" in lab.step("unrecorded-rival").out
 
 
 def test_a_quota_is_no_theft(lab):
@@ -40,4 +42,5 @@ def test_a_quota_is_no_theft(lab):
 def test_a_pause_is_no_theft_and_no_fault(lab):
     assert lab.step("pause").status == 0
     worst = tsync_json("analyze", "stalls", lab / "pause")["stalls"][0]
-    assert worst["cause"] == "blocked" and worst["duration_ns"] > 2500 * MS and not worst["stolen_by"][1:]
+    assert worst["cause"] == "blocked" and worst["duration_ns"] > 2500 * MS
+    assert sum(thief["ns"] for thief in worst["stolen_by"]) < 100 * MS
