@@ -22,3 +22,8 @@ add_subdirectory(api)
 if(TSYNC_PYTHON)
   add_subdirectory(python)
 endif()
+
+# Each event passes through dozens of small functions in these, which -O2 leaves as calls.
+foreach(folder model analysis why)
+  target_compile_options(tsync_${folder} PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-O3>)
+endforeach()

@@ -50,7 +50,9 @@ struct Field {
     return offset + size <= payload.size() ? load_sized(payload.data() + offset, size, big_endian) : 0;
   }
 
-  std::int64_t integer(std::string_view payload) const { return extend(bits(payload), size); }
+  [[gnu::always_inline]] std::int64_t integer(std::string_view payload) const {
+    return extend(bits(payload), size);
+  }
 
   std::string_view bytes(std::string_view payload) const {
     std::size_t from = offset;

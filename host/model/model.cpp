@@ -69,7 +69,10 @@ VcpuTracker& Model::add_vcpu(Pid thread) {
 
 Model::Reader Model::reporting_to(std::function<void(HostTime)> progress) {
   return [progress = std::move(progress)](Timeline& timeline, const auto& take) {
-    for (Batch batch; timeline.next(batch); progress(batch.events.back().ts)) take(batch);
+    timeline.read_ahead([&](const Batch& batch) {
+      take(batch);
+      progress(batch.events.back().ts);
+    });
   };
 }
 
@@ -89,8 +92,10 @@ void Model::run(std::vector<Observer*> observers, const Reader& reader) {
     saw_gaps_ = saw_gaps_ || !stream->of_guest;
   }
   reader(timeline, [this](const Batch& batch) {
-    for (const Event& event : batch.events) {
-      if (event.ts <= span_.last) take(event);
+    constexpr std::size_t kAhead = 12;  // another core unpacked them
+    for (std::size_t i = 0; i < batch.events.size(); ++i) {
+      if (i + kAhead < batch.events.size()) __builtin_prefetch(batch.events[i + kAhead].data);
+      if (batch.events[i].ts <= span_.last) take(batch.events[i]);
     }
   });
   now_ = span_.last;

@@ -9,7 +9,8 @@ constexpr std::size_t kLongestComm = 15;
 }  // namespace
 
 Tasks::Tasks(const Recording& recording) : host_(recording.host()), living_(recording.files().size()) {
-  for (const char* name : {"", "<idle>", "", "", ""}) tasks_.push_back({.names = {name}});
+  for (const char* name : {"", "<idle>", "", "", ""})
+    tasks_.push_back(std::make_unique<Task>(Task{.names = {name}}));
   if (host_ == nullptr) return;
   for (const ProcessInfo& process : host_->file().annex().processes) {
     for (const auto thread : process.threads) processes_[Pid{thread}] = &process;
@@ -28,7 +29,7 @@ TaskId Tasks::add(Task task) {
     by_name_.erase({task.machine, task.name()});
     return TaskId::kUnknown;
   }
-  tasks_.push_back(std::move(task));
+  tasks_.push_back(std::make_unique<Task>(std::move(task)));
   return id;
 }
 
@@ -62,7 +63,7 @@ TaskId Tasks::switched_in(const MachineFile& file, Pid pid, std::string_view nam
   Living& known = living(file, pid);
   const bool had_run = std::exchange(known.has_run, true);
   name = name.substr(0, kLongestComm);
-  Task& task = tasks_[raw(known.id)];
+  Task& task = *tasks_[raw(known.id)];
   if (name.empty() || name == task.name() || task.kind != Task::Kind::kThread) return known.id;
   if (task.pid == pid && (!had_run || task.owner.vm != nullptr)) {
     task.names.back() = name;  // the file's list has only the last name
@@ -74,7 +75,7 @@ TaskId Tasks::switched_in(const MachineFile& file, Pid pid, std::string_view nam
 
 void Tasks::rename(TaskId id, std::string_view name) {
   constexpr std::size_t kMostNames = 4;
-  Task& task = tasks_[raw(id)];
+  Task& task = *tasks_[raw(id)];
   name = name.substr(0, kLongestComm);
   if (task.pid <= Pid::kIdle || name.empty() || name == task.name()) return;
   if (task.names.size() == kMostNames) task.names.erase(task.names.begin());
@@ -108,7 +109,7 @@ void Tasks::first_woken(const MachineFile& file, Pid pid, HostTime time) {
 void Tasks::attach(TaskId id, std::string_view cgroup) {
   constexpr std::size_t kLongestPath = 512;
   if (is_thread(id) && cgroups_.size() < kMostTasks / 8)
-    tasks_[raw(id)].cgroup = *cgroups_.emplace(cgroup.substr(0, kLongestPath)).first;
+    tasks_[raw(id)]->cgroup = *cgroups_.emplace(cgroup.substr(0, kLongestPath)).first;
 }
 
 }  // namespace tsync

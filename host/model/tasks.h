@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <map>
+#include <memory>
 
 #include "host/model/pid_map.h"
 #include "host/timeline/recording.h"
@@ -37,7 +37,7 @@ class Tasks {
  public:
   explicit Tasks(const Recording& recording);
 
-  const Task& operator[](TaskId id) const { return tasks_[raw(id)]; }
+  const Task& operator[](TaskId id) const { return *tasks_[raw(id)]; }
   bool is_thread(TaskId id) const { return (*this)[id].kind == Task::Kind::kThread; }
 
   // The task that has the pid now.
@@ -55,7 +55,7 @@ class Tasks {
   void first_woken(const MachineFile& file, Pid pid, HostTime time);
   void died(const MachineFile& file, Pid pid) { living_[file.index()].erase(pid); }
   void attach(TaskId id, std::string_view cgroup);
-  void adopt(TaskId id, ThreadOwner owner) { tasks_[raw(id)].owner = owner; }
+  void adopt(TaskId id, ThreadOwner owner) { tasks_[raw(id)]->owner = owner; }
 
   // One for each key. `name` is asked only for a new one.
   template <class Name>
@@ -76,7 +76,7 @@ class Tasks {
   Task first_sight(const MachineFile& file, Pid pid) const;
 
   const Host* host_;
-  std::deque<Task> tasks_;
+  std::vector<std::unique_ptr<Task>> tasks_;
   std::vector<PidMap<Living>> living_;  // by file
   std::unordered_map<Pid, const ProcessInfo*> processes_;
   std::unordered_map<std::uint64_t, TaskId> causes_;

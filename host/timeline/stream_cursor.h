@@ -45,6 +45,8 @@ class StreamCursor {
   }
 
  private:
+  static constexpr std::size_t kCacheLine = 128;  // x86 fetches them in pairs
+
   void take_next_block();
   std::shared_ptr<const Block> unpack();
   void index_page(Block& block, std::size_t page_offset);
@@ -53,8 +55,9 @@ class StreamCursor {
   const Block::Entry* end_ = nullptr;
   std::shared_ptr<const Block> block_;
 
-  Stream stream_;
-  Workers& workers_;
+  // Every thread reads it for every event, so nothing that is written may share its cache line.
+  alignas(kCacheLine) Stream stream_;
+  alignas(kCacheLine) Workers& workers_;
   std::size_t block_bytes_;
   PageReader reader_;
   std::int64_t pending_loss_ = 0;

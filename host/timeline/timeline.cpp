@@ -50,8 +50,7 @@ Timeline::Timeline(std::vector<Stream> streams, const Selection& selection)
   std::sort(heap_.begin(), heap_.end(), [](auto& a, auto& b) { return a.before(b); });  // and so a heap
 }
 
-void Timeline::sink_top() {
-  const Head moving = heap_[0];
+inline void Timeline::replace_top(Head moving) {
   std::size_t at = 0;
   for (std::size_t child = 1; child < heap_.size(); child = 2 * at + 1) {
     if (child + 1 < heap_.size() && heap_[child + 1].before(heap_[child])) ++child;
@@ -86,12 +85,12 @@ bool Timeline::next(Batch& batch) {
 
     if (cursor.done() || cursor.head().ts > to_) {
       if (!cursor.done()) batch.blocks.push_back(cursor.block());
-      heap_[0] = heap_.back();
+      const Head last = heap_.back();
       heap_.pop_back();
+      if (!heap_.empty()) replace_top(last);
     } else {
-      heap_[0].ts = cursor.head().ts;
+      replace_top({cursor.head().ts, stream.index, &cursor});
     }
-    if (!heap_.empty()) sink_top();
     if (block_ends && batch.events.empty()) batch.blocks.clear();
     if (block_ends && batch.blocks.size() >= kBatchBlocks) break;
   }
@@ -100,6 +99,21 @@ bool Timeline::next(Batch& batch) {
     for (Event& event : batch.events) veil_.mask(event, batch.masked);
   }
   return !batch.events.empty();
+}
+
+void Timeline::read_ahead(const std::function<void(const Batch&)>& take) {
+  std::array<Batch, 8> batches;
+  std::array<std::future<bool>, batches.size()> merged;
+  bool more = true;   // and false after an exception
+  Workers merger(1);  // not one of those for which it waits
+  const auto order = [&](std::size_t slot) {
+    merged[slot] = merger.run([&, slot] { return std::exchange(more, false) && (more = next(batches[slot])); });
+  };
+  for (std::size_t slot = 0; slot < batches.size(); ++slot) order(slot);
+  for (std::size_t slot = 0; merged[slot].get(); slot = (slot + 1) % batches.size()) {
+    take(batches[slot]);
+    order(slot);
+  }
 }
 
 std::vector<const Stream*> Timeline::streams_at_gaps() const {

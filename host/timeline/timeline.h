@@ -33,6 +33,9 @@ class Timeline {
     }
   }
 
+  // Merges on another thread meanwhile, so `take` must look no format up.
+  void read_ahead(const std::function<void(const Batch&)>& take);
+
   Workers& workers() { return workers_; }
   // Before any reading, the streams whose start is lost; after all of it, those whose end is.
   std::vector<const Stream*> streams_at_gaps() const;
@@ -48,7 +51,7 @@ class Timeline {
     bool before(const Head& other) const { return ts < other.ts || (ts == other.ts && index < other.index); }
   };
 
-  void sink_top();
+  void replace_top(Head moving);
 
   Workers workers_;
   std::deque<StreamCursor> cursors_;

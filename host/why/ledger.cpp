@@ -62,15 +62,14 @@ HostDuration Ledger::threshold(Cause cause) const {
 }
 
 // Losses of one vCPU never overlap, unless they are its tasks'.
-HostDuration Ledger::uncounted(Account& account, const Loss& loss) const {
+HostDuration Ledger::uncounted(Account& account, const Loss& loss) {
   constexpr std::size_t kMostRecent = 128;
   const bool may_repeat = loss.only_victims || loss.may_repeat;
   const bool is_solid = loss.lost.share_of(loss.time.length()) > (may_repeat ? 0.5 : 0.9);
-  std::vector<TimeSpan> fresh = {loss.time};
+  std::vector<TimeSpan>& fresh = pieces_ = {loss.time};
   HostDuration thinly_counted;
   for (auto each = account.recent.rbegin();
-       each != account.recent.rend() && each->second.time.last + desk_.length(kStretch) > loss.time.first;
-       ++each) {
+       each != account.recent.rend() && each->second.latest_end > loss.time.first; ++each) {
     const Counted& counted = each->second;
     const HostDuration shared = (counted.time & loss.time).length();
     if (shared.count == 0 || (!may_repeat && each->first == loss.vcpu)) continue;
@@ -86,8 +85,10 @@ HostDuration Ledger::uncounted(Account& account, const Loss& loss) const {
     const HostDuration before = std::min(thinly_counted, loss.lost_in(piece));
     thinly_counted -= before;
     if (loss.lost_in(piece) == before) continue;
+    const HostTime latest_end =
+        account.recent.empty() ? piece.last : std::max(piece.last, account.recent.back().second.latest_end);
     if (account.recent.size() == kMostRecent) account.recent.pop_front();
-    account.recent.push_back({loss.vcpu, {piece, loss.lost_in(piece) - before, is_solid}});
+    account.recent.push_back({loss.vcpu, {piece, loss.lost_in(piece) - before, is_solid, latest_end}});
     lost += account.recent.back().second.lost;
   }
   return lost;

@@ -49,6 +49,7 @@ class Ledger {
     TimeSpan time;
     HostDuration lost;
     bool is_solid = false;  // so that no other loss can add to that time
+    HostTime latest_end;    // of it and all before it
   };
   struct Account {
     Sums kept;
@@ -59,13 +60,14 @@ class Ledger {
     std::deque<std::pair<VcpuId, Counted>> recent;
   };
 
-  HostDuration uncounted(Account& account, const Loss& loss) const;
+  HostDuration uncounted(Account& account, const Loss& loss);
   void close(Account& account, Cause cause);
   void keep(Account& account, const Sums& sums, const Episode& episode) const;
 
   const Desk& desk_;
   std::map<std::tuple<const HostedVm*, Cause, std::uint64_t>, Account> accounts_;
   HostDuration unexplained_;
+  std::vector<TimeSpan> pieces_;  // room for uncounted()
 };
 
 }  // namespace tsync::why
