@@ -16,6 +16,7 @@ else()
 endif()
 
 # The pages are made from --help, which a cross-built program cannot be asked for.
+add_custom_target(man ALL)
 if(NOT CMAKE_CROSSCOMPILING AND NOT TSYNC_SANITIZE)
   foreach(side host guest)
     set(page ${PROJECT_BINARY_DIR}/tsync-${side}.1)
@@ -24,7 +25,8 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT TSYNC_SANITIZE)
         -P ${PROJECT_SOURCE_DIR}/cmake/man_page.cmake
       COMMAND gzip -9nf ${page}
       DEPENDS tsync-${side} cmake/man_page.cmake)
-    add_custom_target(man-${side} ALL DEPENDS ${page}.gz)
+    add_custom_target(man-${side} DEPENDS ${page}.gz)
+    add_dependencies(man man-${side})
     install(FILES ${page}.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT ${side})
   endforeach()
 endif()

@@ -1,4 +1,4 @@
-# The Debian packages, for a build with the prefix /usr; scripts/package makes them.
+# The packages, for a build with the prefix /usr; scripts/package makes them.
 if(NOT CMAKE_INSTALL_PREFIX STREQUAL /usr)
   return()
 endif()
@@ -31,6 +31,36 @@ file(GLOB CPACK_DEBIAN_HOST_PACKAGE_CONTROL_EXTRA ${debian}/host/*)
 if(TARGET tsync_python)
   math(EXPR next_python "${TSYNC_PYTHON_MINOR} + 1")
   set(CPACK_DEBIAN_HOST_PACKAGE_DEPENDS "python3 (>= 3.${TSYNC_PYTHON_MINOR}~), python3 (<< 3.${next_python})")
+endif()
+
+if(TSYNC_STATIC)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS OFF)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS OFF)
+  set(CPACK_DEBIAN_HOST_DESCRIPTION "This is the program that records on the host, and that reads, analyses and\nexports recordings.")
+  unset(CPACK_DEBIAN_HOST_PACKAGE_CONTROL_EXTRA)
+  set(CPACK_DEBIAN_HOST_PACKAGE_SUGGESTS trace-cmd)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE arm64)
+  endif()
+
+  list(APPEND CPACK_GENERATOR RPM)
+  set(CPACK_RPM_COMPONENT_INSTALL ON)
+  set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+  set(CPACK_RPM_PACKAGE_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR})
+  set(CPACK_RPM_PACKAGE_LICENSE Apache-2.0)
+  set(CPACK_RPM_PACKAGE_AUTOREQPROV no)
+  set(CPACK_RPM_COMPRESSION_TYPE xz) # which RHEL 8 reads
+  set(CPACK_RPM_SPEC_MORE_DEFINE "%define __os_install_post %{nil}\n%define _build_id_links none")
+  set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/lib/systemd /usr/lib/systemd/system /usr/share/man
+    /usr/share/man/man1 /usr/share/bash-completion /usr/share/bash-completion/completions)
+  foreach(side host guest)
+    string(TOUPPER ${side} SIDE)
+    set(CPACK_RPM_${SIDE}_PACKAGE_NAME tsync-${side})
+    set(CPACK_RPM_${SIDE}_PACKAGE_DESCRIPTION ${CPACK_DEBIAN_${SIDE}_DESCRIPTION})
+  endforeach()
+  set(CPACK_RPM_GUEST_USER_FILELIST "%config(noreplace) /etc/tsync-guest.conf")
+  set(CPACK_RPM_GUEST_POST_INSTALL_SCRIPT_FILE ${PROJECT_SOURCE_DIR}/cmake/rpm/guest-post)
+  set(CPACK_RPM_GUEST_PRE_UNINSTALL_SCRIPT_FILE ${PROJECT_SOURCE_DIR}/cmake/rpm/guest-preun)
 endif()
 
 # Debian's policy wants both of these files in every package.

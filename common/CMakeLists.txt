@@ -1,5 +1,11 @@
-tsync_library(base Boost::headers fmt::fmt spdlog::spdlog PkgConfig::seccomp Threads::Threads)
+tsync_library(base Boost::headers PkgConfig::seccomp Threads::Threads)
+if(TSYNC_STATIC) # Debian has no static fmt or spdlog
+  target_link_libraries(tsync_base PUBLIC fmt::fmt-header-only)
+  target_compile_definitions(tsync_base PRIVATE SPDLOG_FMT_EXTERNAL)
+else()
+  target_link_libraries(tsync_base PUBLIC fmt::fmt spdlog::spdlog)
+endif()
 target_include_directories(tsync_base SYSTEM PUBLIC ${PROTOZERO_INCLUDE_DIR})
 tsync_library(clock tsync_base)
 tsync_library(tracedat tsync_clock PkgConfig::zstd ZLIB::ZLIB)
-tsync_library(ftrace tsync_tracedat PkgConfig::tracefs)
+tsync_library(ftrace tsync_tracedat PkgConfig::tracefs PkgConfig::traceevent)

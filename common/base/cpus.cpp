@@ -68,10 +68,19 @@ std::string format_cpu_mask(const CpuList& cpus) {
   return mask;
 }
 
-std::optional<std::uint32_t> qemu_vcpu_number(std::string_view name) {
-  if (!name.starts_with("CPU ") || !name.ends_with("/KVM") || name.size() < 9) return std::nullopt;
-  const auto number = parse_integer<std::uint32_t>(name.substr(4, name.size() - 8));
-  return number && *number < kMaxCpus ? number : std::nullopt;
+std::optional<std::uint32_t> vcpu_number_in(std::string_view name) {
+  struct Pattern {
+    std::string_view before, after;
+  };
+  // QEMU, Firecracker, Cloud Hypervisor, crosvm and kvmtool.
+  for (const auto& [before, after] :
+       {Pattern{"CPU ", "/KVM"}, {"fc_vcpu "}, {"vcpu"}, {"crosvm_vcpu"}, {"kvm-vcpu-"}}) {
+    if (!name.starts_with(before) || !name.substr(before.size()).ends_with(after)) continue;
+    const auto number =
+        parse_integer<std::uint32_t>(name.substr(before.size(), name.size() - before.size() - after.size()));
+    if (number && *number < kMaxCpus) return number;
+  }
+  return std::nullopt;
 }
 
 CpuList online_cpus() { return system_cpus("online"); }
@@ -81,6 +90,11 @@ bool run_on(const CpuList& cpus) {
   CpuSet set{};
   for (const auto cpu : cpus) CPU_SET_S(cpu, sizeof set, set.data());
   return sched_setaffinity(0, sizeof set, set.data()) == 0;
+}
+
+void share_affinity_with(pid_t thread) {
+  CpuSet set{};
+  if (sched_getaffinity(0, sizeof set, set.data()) == 0) sched_setaffinity(thread, sizeof set, set.data());
 }
 
 void avoid_isolated_cpus() {

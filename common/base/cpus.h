@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,8 +18,8 @@ CpuList parse_cpu_list(std::string_view text);     // "0-3,8"
 CpuList parse_cpu_mask(std::string_view text);     // "f0", "0xf0", "ff,00000000"
 std::string format_cpu_mask(const CpuList& cpus);  // as tracing_cpumask takes it
 
-// The guest CPU in the name of a QEMU thread, "CPU 3/KVM".
-std::optional<std::uint32_t> qemu_vcpu_number(std::string_view thread_name);
+// The vCPU in the name that a VMM gives its thread, such as QEMU's "CPU 3/KVM".
+std::optional<std::uint32_t> vcpu_number_in(std::string_view thread_name);
 
 CpuList online_cpus();
 CpuList possible_cpus();
@@ -25,6 +27,8 @@ CpuList possible_cpus();
 // Confines the calling thread. False if it may run on none of the CPUs.
 bool run_on(const CpuList& cpus);
 
+// Lets that thread run wherever the calling one may.
+void share_affinity_with(pid_t thread);
 // Moves the calling thread off the CPUs that isolcpus and nohz_full reserve.
 void avoid_isolated_cpus();
 

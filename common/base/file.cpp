@@ -24,6 +24,12 @@ void write_fully(const std::string& name, std::string_view bytes, Write write) {
   }
 }
 
+// A file that cannot be opened for this reason must not pass for one that is not there.
+void require_descriptors(int error, const std::string& path) {
+  if (error == EMFILE) fail("cannot open {}: this process has too many files open; raise ulimit -n", path);
+  if (error == ENFILE) fail("cannot open {}: the system has too many files open; raise fs.file-max", path);
+}
+
 }  // namespace
 
 File& File::operator=(File&& other) noexcept {
@@ -38,13 +44,14 @@ File::~File() {
 
 File File::open(const std::string& path, int flags, unsigned mode) {
   const int descriptor = ::open(path.c_str(), flags | O_CLOEXEC, mode);
-  if (descriptor < 0)
-    fail("cannot open {}: {}{}", path, errno_text(), errno == EMFILE ? "; raise ulimit -n" : "");
+  if (descriptor < 0) require_descriptors(errno, path);
+  if (descriptor < 0) fail("cannot open {}: {}", path, errno_text());
   return {descriptor, path};
 }
 
 File File::duplicate() const {
   const int copy = fcntl(descriptor_, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) require_descriptors(errno, name_);
   if (copy < 0) fail("cannot open {} again: {}", name_, errno_text());
   return {copy, name_};
 }
@@ -92,6 +99,7 @@ const File& standard_output() {
 
 std::optional<std::string> read_file(const std::string& path) {
   const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC), path);
+  if (!file) require_descriptors(errno, path);
   if (!file) return std::nullopt;
   std::string text;
   std::array<char, 16384> buffer;
@@ -110,6 +118,7 @@ std::vector<std::string> list_folder(const std::string& path) {
   for (std::filesystem::directory_iterator at(path, error), end; !error && at != end; at.increment(error)) {
     names.push_back(at->path().filename());
   }
+  require_descriptors(error.value(), path);
   std::sort(names.begin(), names.end());
   return names;
 }

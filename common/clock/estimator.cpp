@@ -282,10 +282,10 @@ class Fitter {
 
 std::vector<Source> sources_in(const Evidence& evidence) {
   std::vector<Source> sources;
-  for (const Bracket& bracket : evidence.brackets) {
-    if (bracket.plausible() && !contains(sources, bracket.source)) sources.push_back(bracket.source);
-  }
-  std::sort(sources.begin(), sources.end());
+  std::copy_if(kSources.begin(), kSources.end(), std::back_inserter(sources), [&](Source source) {
+    return std::any_of(evidence.brackets.begin(), evidence.brackets.end(),
+                       [&](const Bracket& each) { return each.source == source && each.plausible(); });
+  });
   return sources;
 }
 

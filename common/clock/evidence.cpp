@@ -7,13 +7,14 @@
 namespace tsync {
 
 std::string_view name_of(Source source) {
-  constexpr std::array<std::string_view, 4> kNames = {"kvm", "exit", "ptp", "containment"};
+  constexpr std::array<std::string_view, kSources.size()> kNames = {"kvm", "exit", "ptp", "containment",
+                                                                    "ptp-kvm"};
   return kNames.at(static_cast<std::size_t>(source));
 }
 
 bool Bracket::plausible() const {
   return guest.count >= 0 && guest.count < kMaxStamp && earliest.count >= 0 && earliest <= latest &&
-         latest.count < kMaxStamp && source <= Source::kContainment;
+         latest.count < kMaxStamp && static_cast<std::size_t>(source) < kSources.size();
 }
 
 std::optional<ClockModel> ClockModel::of(Clock clock) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -10,7 +11,11 @@
 
 namespace tsync {
 
-enum class Source : std::uint8_t { kKvm, kExit, kPtp, kContainment };
+enum class Source : std::uint8_t { kKvm, kExit, kPtp, kContainment, kPtpKvm };  // journals hold these numbers
+
+// From hearsay to direct observation.
+inline constexpr std::array kSources = {Source::kKvm, Source::kPtpKvm, Source::kExit, Source::kPtp,
+                                        Source::kContainment};
 
 std::string_view name_of(Source source);
 

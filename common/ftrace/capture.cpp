@@ -6,6 +6,7 @@
 #include "common/base/cpus.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/ftrace/buffer_size.h"
 
 namespace tsync {
 namespace {
@@ -32,6 +33,10 @@ Capture::Capture(TraceSpec spec, const std::string& clock, CaptureSink sink, con
       dropped_last_(ring_.cpu_count()),
       news_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd") {
   if (!news_) fail("cannot make an eventfd: {}", errno_text());
+  for (const auto cpu : spec_.buffer_kb != 0 ? resize_buffers(instance_, spec_.buffer_kb) : CpuList{})
+    sink_.metadata({Metadata::Type::kNote,
+                    {},
+                    fmt::format("-b was not applied to CPU {}, which a real-time task never leaves", cpu)});
   instance_.try_write("buffer_percent", "20");  // read-only on some kernels
   describe_kernel(instance_, events_, sink_.metadata);
   describe_symbols(sink_.metadata);

@@ -32,6 +32,19 @@ bool remove_instance(const std::string& name) {
   return name.ends_with(kReceipt) ? top_buffer::give_back(folder) : rmdir(folder.c_str()) == 0;
 }
 
+void require_tracing_allowed() {
+  const auto filesystems = read_file("/proc/filesystems");
+  if (filesystems && filesystems->find("\ttracefs\n") == std::string::npos)
+    fail(
+        "this kernel has no ftrace, like the stock ones of Firecracker and Cloud Hypervisor; boot a "
+        "distribution's "
+        "kernel, or build this one with CONFIG_FTRACE=y and CONFIG_ENABLE_DEFAULT_TRACERS=y");
+  if (read_file("/sys/kernel/security/lockdown").value_or("").find("[confidentiality]") != std::string::npos)
+    fail(
+        "kernel lockdown forbids tracing, even to root; reboot with lockdown=integrity, which allows all that "
+        "tsync does");
+}
+
 }  // namespace
 
 std::string require_tracefs() {
@@ -39,6 +52,7 @@ std::string require_tracefs() {
   static const std::string& path = *new std::string([] {
     const char* found = nullptr;
     if (tracefs_tracing_dir_is_mounted(false, &found) != 1) {
+      require_tracing_allowed();
       fail("tracefs is not mounted; run: mount -t tracefs nodev /sys/kernel/tracing");
     }
     tracefs_set_loglevel(TEP_LOG_NONE);
@@ -46,7 +60,9 @@ std::string require_tracefs() {
   }());
   // Not access(), which older kernels answer without regard to capabilities.
   if (!File(::open((path + "/tracing_on").c_str(), O_WRONLY | O_CLOEXEC), "")) {
-    fail("no permission to trace ({}: {}); run it as root, with sudo", path, errno_text());
+    const std::string reason = errno_text();
+    require_tracing_allowed();
+    fail("no permission to trace ({}: {}); run it as root, with sudo", path, reason);
   }
   return path;
 }

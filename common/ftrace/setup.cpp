@@ -7,6 +7,7 @@
 
 #include "common/base/cpus.h"
 #include "common/base/text.h"
+#include "common/ftrace/buffer_size.h"
 #include "common/ftrace/kprobes.h"
 
 namespace tsync {
@@ -141,9 +142,7 @@ EnabledEvents apply(const TraceSpec& spec, const Instance& instance,
   for (const EventChoice& choice : spec.events) {
     if (!choice.filter.empty()) apply_filter(choice, events, instance);
   }
-  if (spec.buffer_kb != 0 && !instance.try_write("buffer_size_kb", std::to_string(spec.buffer_kb))) {
-    fail("cannot give each CPU a buffer of {} KiB: {}; lower -b", spec.buffer_kb, errno_text());
-  }
+  require_events_can_be_enabled();
   if (!spec.cpus.empty()) {
     if (const CpuList possible = possible_cpus(); spec.cpus.back() > possible.back()) {
       fail("the CPU mask names CPU {}, but the last one is {}", spec.cpus.back(), possible.back());

@@ -21,6 +21,15 @@ std::int64_t read_posix(clockid_t clock) {
   return time.tv_sec * kNsPerSecond + time.tv_nsec;
 }
 
+// The coarse clocks show the same tick, so their difference is exact.
+std::int64_t wall_clock_setting() {
+  for (;;) {
+    const std::int64_t monotonic = read_posix(CLOCK_MONOTONIC_COARSE);
+    const std::int64_t wall = read_posix(CLOCK_REALTIME_COARSE);
+    if (monotonic == read_posix(CLOCK_MONOTONIC_COARSE)) return wall - monotonic;
+  }
+}
+
 // printk stamps with the scheduler's clock, which user space cannot read. The top buffer's statistics
 // show it, as long as that buffer keeps its default clock.
 std::optional<std::int64_t> measure_log_clock_lead() {
@@ -51,7 +60,6 @@ class TraceClock::Markers {
  public:
   explicit Markers(const std::string& clock)
       : instance_(clock), input_(instance_.open("trace_marker_raw", O_WRONLY)), ring_(instance_) {
-    instance_.write("buffer_size_kb", "16");
     instance_.set_tracing(true);
   }
 
@@ -118,6 +126,25 @@ Anchor TraceClock::anchor() const {
   }
   if (log_clock_lead_) anchor.log_ns = anchor.monotonic_ns + *log_clock_lead_;
   return anchor;
+}
+
+WallSample TraceClock::sample_wall_clock() const {
+  std::optional<WallSample> best;
+  for (int attempt = 0; attempt < 3 || !best; ++attempt) {  // the first runs from cold caches
+    WallSample sample{.setting_ns = wall_clock_setting()};
+    sample.earliest = {now()};
+    sample.wall_ns = read_posix(CLOCK_REALTIME);
+    sample.latest = {now()};
+    const bool stepped = sample.setting_ns != wall_clock_setting();
+    if (!stepped && (!best || sample.latest - sample.earliest < best->latest - best->earliest)) best = sample;
+  }
+  return *best;
+}
+
+TraceClock::RawSample TraceClock::sample_beside_mono_raw() const {
+  const std::int64_t first = read_posix(CLOCK_MONOTONIC_RAW);
+  if (posix_clock_ == CLOCK_MONOTONIC_RAW) return {first, first, first};
+  return {first, now(), read_posix(CLOCK_MONOTONIC_RAW)};
 }
 
 std::vector<std::int64_t> TraceClock::read_between_exits(std::uint32_t first_number,

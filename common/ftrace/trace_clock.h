@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/clock/wall_clock.h"
 #include "common/tracedat/capture_data.h"
 
 namespace tsync {
@@ -18,6 +19,12 @@ class TraceClock {
 
   std::int64_t now() const;
   Anchor anchor() const;
+  WallSample sample_wall_clock() const;
+  // Its reading, between two of mono_raw.
+  struct RawSample {
+    std::int64_t earliest_ns, stamp, latest_ns;
+  };
+  RawSample sample_beside_mono_raw() const;
 
   // Makes count + 1 exits, numbered from `first_number`, and returns a reading from between each
   // two; or nothing, if a reading was lost. The thread must be pinned to one CPU.

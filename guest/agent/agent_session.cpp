@@ -27,6 +27,14 @@ void AgentSession::abort(const std::string& reason) { responder_.on_done(wire::R
 void AgentSession::tick() {
   const std::int64_t now = steady_ns();
   timer_ = loop_.after(responder_.on_tick(now) - now, [this] { tick(); });
+  if (responder_.state() < Responder::State::kConfigured || responder_.state() > Responder::State::kHolding)
+    return;
+  try {
+    if (const CpuList online = online_cpus(); std::exchange(online_, online) != online)
+      send(wire::OnlineCpus{online});
+  } catch (const Error& error) {
+    log::debug(error.what());
+  }
 }
 
 void AgentSession::send(const wire::Message& message) { link_->send(message); }
@@ -66,10 +74,11 @@ wire::Hello AgentSession::introduce() {
   wire::Hello hello{.release = kRelease,
                     .uname = describe_machine(),
                     .cpu_count = possible_cpus().back() + 1,
-                    .online_cpus = online_cpus(),
+                    .online_cpus = online_ = online_cpus(),
                     .clocks = clocks,
                     .system_wide_clocks = system_wide_clocks()};
   if (x86::kPresent) hello.abilities.emplace_back(wire::kExitProbes);
+  if (PtpKvm::find()) hello.abilities.emplace_back(wire::kPtpKvm);
   return hello;
 }
 

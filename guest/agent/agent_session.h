@@ -49,6 +49,7 @@ class AgentSession : private Responder::Effects {
   BufferBudget& budget_;
   BufferBudget::Share buffers_;
   std::function<void()> finished_;
+  CpuList online_;  // as the host was last told
   Responder responder_;
   std::unique_ptr<Link> link_;
   EventLoop::Registration timer_;

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
+#include <optional>
 
-#include "common/base/workers.h"
+#include "common/base/pinned_worker.h"
 #include "common/ftrace/trace_clock.h"
+#include "guest/agent/ptp_kvm.h"
 #include "proto/wire/messages.h"
 
 namespace tsync {
@@ -23,8 +25,9 @@ class Prober {
   wire::ProbeReply run(const wire::Probe& probe) const;
 
   const TraceClock& clock_;
+  std::optional<PtpKvm> host_clock_ = PtpKvm::find();
   std::function<void(wire::ProbeReply)> answer_;
-  std::map<std::uint32_t, std::unique_ptr<Workers>> threads_;
+  std::map<std::uint32_t, PinnedWorker> threads_;
 };
 
 }  // namespace tsync

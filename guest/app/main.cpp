@@ -61,7 +61,11 @@ void serve(const AgentOptions& options) {
   raise_descriptor_limit();
   keep_freed_memory();
   avoid_isolated_cpus();
-  clean_up();
+  try {
+    clean_up();
+  } catch (const Error& error) {
+    log::warn(error.what());  // it serves all the same, so that the host is told too
+  }
   if (!listener) listener = vsock::listen(options.port);
 
   EventLoop loop;

@@ -59,9 +59,9 @@ void DiskRequests::issue(const Event& event, const Meaning& meaning, const Vcpu&
 void DiskRequests::take_host(const Event& event, const Meaning& meaning) {
   if (event.gap_follows || event.is_missed()) ++host_gaps_;
   const bool accesses = meaning.role == Role::kPortAccess || meaning.role == Role::kMemoryAccess;
-  if (const Vcpu* target = raised_.take(event, meaning)) {
+  if (const HostedVm* target = raised_.take_for_vm(event, meaning)) {
     // vhost workers serve the network and vsock, and so our own trace.
-    Open* open = event.comm().starts_with("vhost-") ? nullptr : lone_request(target->vm);
+    Open* open = event.comm().starts_with("vhost-") ? nullptr : lone_request(target);
     if (open != nullptr && open->notified) open->injected = event.ts;
   } else if (const Vcpu* vcpu = accesses ? model_.vcpu_of(event) : nullptr) {
     grown_to(latest_access_, vcpu->id) = event.ts;

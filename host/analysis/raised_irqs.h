@@ -28,6 +28,14 @@ class RaisedIrqs {
     return found == by_apic_.end() ? nullptr : found->second;
   }
 
+  // The same, for those to whom the VM is enough. On arm64 no more is known.
+  const HostedVm* take_for_vm(const Event& event, const Meaning& meaning) {
+    if (const Vcpu* target = take(event, meaning)) return target->vm;
+    if (meaning.role != Role::kIrqRaised) return nullptr;
+    const ThreadOwner& owner = model_.tasks()[model_.task_of(event)].owner;
+    return owner.vcpu ? nullptr : owner.vm;
+  }
+
  private:
   const Model& model_;
   std::deque<bool> known_;  // by vCPU

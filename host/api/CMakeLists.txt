@@ -3,6 +3,10 @@ add_library(tsync_api OBJECT ${sources})
 target_include_directories(tsync_api PUBLIC include)
 target_link_libraries(tsync_api PRIVATE tsync_session tsync_export)
 
+if(TSYNC_STATIC)
+  return()
+endif()
+
 add_library(tsync SHARED)
 target_link_libraries(tsync PRIVATE tsync_api)
 target_include_directories(tsync INTERFACE

@@ -10,7 +10,7 @@ _tsync_host() {
     case $previous in
       analyze) words=$("$1" analyze --help | grep -oP '^  \K[a-z]+(?=  )') ;;
       --format) words='perfetto html jsonl csv folded' ;;
-      --sync) words='auto kvm exit ptp' ;;
+      --sync) words='auto kvm exit ptp ptp-kvm' ;;
       --profile) words='lean rt io' ;;
       --clock | -C) words='tsc2nsec mono_raw local x86-tsc mono boot' ;;
       --tracer | -p) words='function function_graph' ;;

@@ -71,9 +71,15 @@ void check_host(Checklist& checklist) {
            x86::kPresent ? "run: modprobe kvm_intel, or kvm_amd" : "it needs CONFIG_KVM");
     return "kvm_entry and kvm_exit";
   });
+  checklist.check("host", "kprobes", Need::kOptional, [] {
+    if (access((require_tracefs() + "/kprobe_events").c_str(), W_OK) != 0)
+      fail("the kernel lacks CONFIG_KPROBE_EVENTS, so 'why' tells fewer causes apart{}",
+           x86::kPresent ? "" : ", and the sync's bound is wide");
+    return "there for the causes that have no event";
+  });
   checklist.check("host", "exit probes", Need::kOptional, [] {
     if (!x86::kPresent || kvm_format("kvm_cpuid").find(" index;") == std::string::npos)
-      fail("they take x86 and Linux 5.7; vsock probes are used instead");
+      fail("they take x86 and Linux 5.7; ptp_kvm or vsock probes are used instead");
     return "kvm_cpuid shows them";
   });
 }
@@ -89,16 +95,26 @@ void check_guest(Checklist& checklist, const GuestAddress& guest, const AgentAns
       if (!contains(answer.hello->clocks, "x86-tsc")) fail("it has no x86-tsc clock; recordings use mono_raw");
       return join(answer.hello->clocks, " ").substr(0, 200);
     });
+    checklist.check(guest.name, "ptp_kvm", Need::kOptional, [&] {
+      if (!contains(answer.hello->abilities, wire::kPtpKvm))
+        fail(
+            "the bound is wider without it; in the guest, run: modprobe ptp_kvm; systemctl try-restart "
+            "tsync-guest");
+      return "the guest can read the host's clock";
+    });
   }
   checklist.check(guest.name, "vCPU threads", Need::kOptional, [&] {
     if (guest.vm.vcpu_threads.empty())
       fail("not named, so exit probes must find them; QEMU names them with -name NAME,debug-threads=on");
     std::vector<std::string> threads;
-    for (const auto thread : guest.vm.vcpu_threads) threads.push_back(std::to_string(thread));
+    for (const auto thread : guest.vm.vcpu_threads) {
+      if (thread != 0) threads.push_back(std::to_string(thread));
+    }
     return join(threads, " ");
   });
   checklist.check(guest.name, "KVM's offset", Need::kOptional, [&] {
     if (!x86::kPresent) fail("KVM shows it only on x86; probes are used instead");
+    if (guest.vm.pid == 0) fail("its VMM is not known until a recording's probes find it");
     const auto folders = VmDirectory().kvm_folders(guest.vm.pid, guest.vm.vcpu_threads);
     if (folders.empty() || !read_kvm_clock(folders[0]))
       fail("not readable, so probes are used; run: mount -t debugfs nodev /sys/kernel/debug");
@@ -120,7 +136,10 @@ int doctor_command(const SurveyOptions& options) {
     });
   }
   const std::vector<AgentAnswer> answers = greet_agents(guests, options.port, options.timeout_ns);
-  for (std::size_t i = 0; i < guests.size(); ++i) check_guest(checklist, guests[i], answers[i]);
+  for (std::size_t i = 0; i < guests.size(); ++i) {
+    if (auto peer = VmDirectory().find(answers[i].peer_pid)) guests[i].vm = std::move(*peer);
+    check_guest(checklist, guests[i], answers[i]);
+  }
   return checklist.print(options.json);
 }
 

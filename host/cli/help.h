@@ -36,10 +36,11 @@ hold, and all that follows until the stall is over, as DIR/save-1, DIR/save-2 an
 -b decides how far back a save reaches.
 
 Sync methods:
-  auto   all of the below that work, tightened by when each vCPU ran
-  kvm    KVM's own TSC offset, from debugfs; exact, for TSC clocks only
-  exit   CPUID exits that the agent makes and the host's trace shows
-  ptp    timed messages over vsock; needs nothing, and has the widest bound
+  auto     all of the below that work, tightened by when each vCPU ran
+  kvm      KVM's own TSC offset, from debugfs; exact, for TSC clocks only
+  ptp-kvm  the host's clock, read through the guest's ptp_kvm module
+  exit     CPUID exits that the agent makes and the host's trace shows; x86 only
+  ptp      timed messages over vsock; needs nothing, and has the widest bound
 
 Examples:
   tsync-host record --guest vm1 -d 10s

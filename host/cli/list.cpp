@@ -1,7 +1,10 @@
+#include <unistd.h>
+
 #include "host/cli/commands.h"
 #include "host/cli/json.h"
 #include "host/cli/table.h"
 #include "host/session/guest_channel.h"
+#include "host/vm/vmm_command.h"
 
 namespace tsync {
 
@@ -17,9 +20,8 @@ int list_command(const SurveyOptions& options) {
   Table table({"NAME", ">PID", ">CID", ">VCPUS", "AGENT"});
   auto next = answers.begin();
   for (const Vm& vm : vms) {
-    const AgentAnswer answer = vm.cid ? *next++ : AgentAnswer{.problem = "the VM has no vsock device"};
-    const std::size_t vcpus =
-        vm.vcpu_threads.empty() && answer.hello ? answer.hello->online_cpus.size() : vm.vcpu_threads.size();
+    const AgentAnswer answer = vm.cid ? *next++ : AgentAnswer{.problem = "it " + vsock_advice(vm)};
+    const std::size_t vcpus = vm.vcpu_count;
     table.add({vm.name.empty() ? "-" : vm.name, std::to_string(vm.pid), vm.cid ? std::to_string(*vm.cid) : "-",
                vcpus > 0 ? std::to_string(vcpus) : "?",
                answer.hello ? "yes, " + answer.hello->release : "no: " + answer.problem});
@@ -34,7 +36,8 @@ int list_command(const SurveyOptions& options) {
   if (options.json) {
     print_json(json);
   } else if (vms.empty()) {
-    print_line("No QEMU runs here. For another VMM, give --guest NAME=CID or NAME=unix:PATH.");
+    print_line(geteuid() == 0 ? "No VM runs here."
+                              : "No VM of this user's runs here. Run it with sudo to see all.");
   } else {
     table.print();
   }

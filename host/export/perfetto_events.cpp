@@ -40,14 +40,11 @@ Literal encoded_name(const std::string& name) {
 // A generic field holds one number or one string, so a list becomes a string.
 class GenericValue {
  public:
-  GenericValue(Writer& generic, const Literal& name, TextBuffer& out)
-      : generic_(generic), name_(name), out_(out) {}
+  GenericValue(const Literal& name, TextBuffer& out) : name_(name), out_(out) {}
 
   void number(std::int64_t value) {
     if (list_) return text(std::to_string(value));
-    Writer field(generic_, kField, name_.size() + 1 + protozero::length_of_varint(value));
-    name_.write(out_);
-    field.add_int64(kSigned, value);
+    begin_field(protozero::length_of_varint(value)).add_int64(kSigned, value);
   }
 
   // Perfetto would show an address as a negative number.
@@ -72,14 +69,21 @@ class GenericValue {
 
   void write(std::string_view value) { is_plain(value) ? write_plain(value) : write_plain(printable(value)); }
 
-  // A message whose size is given need not be moved once it is complete.
   void write_plain(std::string_view value) {
-    Writer field(generic_, kField, name_.size() + 1 + protozero::length_of_varint(value.size()) + value.size());
-    name_.write(out_);
-    field.add_string(kString, value.data(), value.size());
+    begin_field(protozero::length_of_varint(value.size()) + value.size())
+        .add_string(kString, value.data(), value.size());
   }
 
-  Writer& generic_;
+  // A message whose size is given need not be moved once it is complete. protozero 1.7 fails an assertion on
+  // the second such message of one parent, so the head is written here.
+  Writer begin_field(std::size_t value_size) {
+    protozero::add_varint_to_buffer(
+        &out_, kField << 3 | static_cast<std::uint32_t>(protozero::pbf_wire_type::length_delimited));
+    protozero::add_varint_to_buffer(&out_, name_.size() + 1 + value_size);
+    name_.write(out_);
+    return Writer(out_);
+  }
+
   const Literal& name_;
   TextBuffer& out_;
   std::optional<std::string> list_;
@@ -138,10 +142,10 @@ EventLayout::EventLayout(const Event& sample) : values_(sample), name_(encoded_n
 
 void EventLayout::write_generic(const Event& event, const EventText& texts, Writer& message,
                                 TextBuffer& out) const {
-  Writer generic(message, kGeneric);
+  const Writer generic(message, kGeneric);
   name_.write(out);
   for (std::size_t i = 0; i < field_names_.size(); ++i) {
-    GenericValue value(generic, field_names_[i], out);
+    GenericValue value(field_names_[i], out);
     values_.read(i, event, texts, value);
   }
 }

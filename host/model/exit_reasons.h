@@ -6,7 +6,11 @@
 
 namespace tsync {
 
-enum class ExitId : std::uint32_t { kUnknown, kProbe };  // the second is an exit that tsync-guest caused
+enum class ExitId : std::uint32_t {
+  kUnknown,
+  kProbe,  // an exit that tsync-guest caused
+  kWfe,    // arm64's spin, which kvm_exit does not tell from its halt
+};
 
 // What an exit is for, on any architecture.
 enum class ExitKind : std::uint8_t {
@@ -42,7 +46,7 @@ class ExitReasons {
     ExitKind kind = ExitKind::kOther;
   };
 
-  std::vector<Reason> reasons_ = {{"unknown"}, {"tsync probe"}};
+  std::vector<Reason> reasons_ = {{"unknown"}, {"tsync probe"}, {"WFE", ExitKind::kSpin}};
   std::unordered_map<std::uint64_t, ExitId> ids_;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/grow.h"
+#include "common/base/linux_version.h"
 #include "host/timeline/stacks.h"
 
 namespace tsync {
@@ -38,6 +39,8 @@ constexpr auto kKnown = std::to_array<Known>({
     {"kvm", "kvm_userspace_exit", Role::kUserspaceExit, {"reason", "errno"}},
     {"kvm", "kvm_vcpu_wakeup", Role::kHaltEnd, {"ns", "waited"}},
     {"kvm", "kvm_fpu", Role::kGuestFpu, {"load"}},
+    {"kvm", "kvm_wfx_arm64", Role::kWaitTrap, {"is_wfe"}},
+    {"kvm", "kvm_irq_line", Role::kIrqRaised, {}},  // arm64
     {"kvm", "kvm_cpuid", Role::kCpuid, {"function"}},
     {"kvm", "kvm_apic_accept_irq", Role::kIrqAccepted, {"apicid", "vec"}},
     {"kvm", "kvm_pio", Role::kPortAccess, {"port"}},
@@ -71,6 +74,8 @@ constexpr auto kKnown = std::to_array<Known>({
     {"tsync", "first_touch_huge", Role::kFirstTouch, {}},
     {"tsync", "dirty_log", Role::kDirtyLog, {}},
     {"tsync", "split_lock", Role::kSplitLock, {}},
+    {"tsync", "irqfd", Role::kIrqRaised, {}},
+    {"tsync", "msi", Role::kIrqRaised, {}},
     {"tsync", "futex", Role::kFutex, {"op"}},
 });
 
@@ -95,6 +100,14 @@ const Meaning& Meanings::learn(const Event& event) {
     }
   }
   return meaning;
+}
+
+// The fast path came with Linux 5.8. Intel's loop held kvm_entry from 5.11, and AMD's kvm_exit from 6.2.
+FastPath fast_path_of(const MachineFile& host) {
+  const auto version = linux_version_in(host.header().uname);
+  if (version < LinuxVersion{5, 8} || version >= LinuxVersion{6, 2} || !host.header().uname.ends_with("86_64"))
+    return FastPath::kLogged;
+  return version < LinuxVersion{5, 11} ? FastPath::kSkipsEntry : FastPath::kSkipsExit;
 }
 
 bool has_role(const MachineFile& file, Role role) {

@@ -31,8 +31,10 @@ enum class Role : std::uint8_t {
   kUserspaceExit,  // reason, errno
   kHaltEnd,        // ns, waited
   kGuestFpu,       // load
+  kWaitTrap,       // is_wfe
   kCpuid,          // function
   kIrqAccepted,    // apicid, vec
+  kIrqRaised,      // for a vCPU that it does not name
   kPortAccess,     // port
   kMemoryAccess,   // guest address
   kTimerStart,     // hrtimer, expires
@@ -102,6 +104,10 @@ class Meanings {
 
   std::vector<std::vector<Meaning>> rows_;
 };
+
+// Some x86 kernels log one edge too few when they handle an exit without leaving their inner loop.
+enum class FastPath : std::uint8_t { kLogged, kSkipsEntry, kSkipsExit };
+FastPath fast_path_of(const MachineFile& host);
 
 // Whether the file has events of that role, and whether it has them with no filter that may have hidden some.
 bool has_role(const MachineFile& file, Role role);

@@ -57,7 +57,7 @@ VcpuTracker& Model::add_vcpu(Pid thread) {
   ThreadOwner owner = tasks_[task].owner;
   if (owner.vm == nullptr) owner.vm = &unlisted_vms_.emplace_back(HostedVm{fmt::format("vm@{}", raw(thread))});
   if (!owner.vcpu)
-    owner.vcpu = CpuId{qemu_vcpu_number(tasks_[task].name()).value_or(0)};  // one that was plugged in
+    owner.vcpu = CpuId{vcpu_number_in(tasks_[task].name()).value_or(0)};  // one that was plugged in
   if (tasks_.is_thread(task)) tasks_.adopt(task, owner);
 
   const auto index = static_cast<std::uint32_t>(trackers_.size());
@@ -122,7 +122,7 @@ TaskId Model::as_shown(TaskId id) const {
   const Task& task = tasks_[id];
   if (task.machine != &host_ || task.kind == Task::Kind::kQuota) return id;
   if (task.owner.vm != nullptr) return veil_.shows(task.owner.vm->name) ? id : TaskId::kHiddenVm;
-  if (qemu_vcpu_number(task.name())) return TaskId::kHiddenVm;
+  if (vcpu_number_in(task.name())) return TaskId::kHiddenVm;
   return veil_.shows_host() ? id : TaskId::kHiddenTask;
 }
 

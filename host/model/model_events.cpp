@@ -98,8 +98,11 @@ void Model::tagged_moved(Scheduler::Thread& thread, const Scheduler::Stay& left,
 void Model::interrupts_changed(const MachineModel& machine, CpuId id) {
   if (&machine != &machines_[0]) return;
   const Scheduler::Cpu& cpu = machine.scheduler().cpu(id);
-  if (cpu.running != nullptr && cpu.running->tag) trackers_[*cpu.running->tag].refresh(now_);
   const MachineModel::Interrupts& own = machine.interrupts(id);
+  if (cpu.running != nullptr && cpu.running->tag) {
+    if (own.depth > 0) trackers_[*cpu.running->tag].interrupted(now_);
+    trackers_[*cpu.running->tag].refresh(now_);
+  }
   if (own.depth > 0 || !unit().reaches(now_ - own.since, std::chrono::milliseconds(1))) return;
   for (Scheduler::Thread* waiting : cpu.queue) {
     if (waiting->tag && quotas_[raw(id)].empty())

@@ -17,13 +17,16 @@ Run Presence::pass(const Event& event, Place next, bool seen) {
 
 std::optional<Run> Presence::enter(const Event& event, const Gaps& gaps, bool hidden) {
   const bool stayed_out = place_ == Place::kOutside && !hidden && !gaps.anywhere_since(since_.time);
-  const Run before = pass(event, Place::kInGuest, false);
+  const Run before =
+      pass(event, Place::kInGuest,
+           fast_path_ == FastPath::kSkipsExit && place_ == Place::kInGuest && unbroken(event, gaps));
   return stayed_out ? std::nullopt : std::optional(before);
 }
 
 Run Presence::leave(const Event& event, const Gaps& gaps) {
-  return pass(event, Place::kOutside,
-              place_ == Place::kInGuest && cpu_ == event.cpu() && !gaps.on_cpu_since(cpu_, since_.time));
+  const bool entered =
+      place_ == Place::kInGuest || (place_ == Place::kOutside && fast_path_ == FastPath::kSkipsEntry);
+  return pass(event, Place::kOutside, entered && unbroken(event, gaps));
 }
 
 void find_runs(const MachineFile& host, const ThreadSet& threads,
@@ -33,7 +36,10 @@ void find_runs(const MachineFile& host, const ThreadSet& threads,
     Presence presence;
   };
   PidMap<Followed> followed;
-  for (std::size_t i = 0; i < threads.size(); ++i) followed[threads[i]].indexes.push_back(i);
+  for (std::size_t i = 0; i < threads.size(); ++i) {
+    followed[threads[i]].indexes.push_back(i);
+    followed[threads[i]].presence = Presence(fast_path_of(host));
+  }
 
   if (!host.filters("kvm", "kvm_entry") && !host.filters("kvm", "kvm_exit")) {
     const bool masked = host.masks_cpus();

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "host/model/gaps.h"
+#include "host/model/meanings.h"
 #include "host/timeline/event.h"
 
 namespace tsync {
@@ -26,6 +27,8 @@ struct Run {
 // Whether one thread is in its guest, by its entries and exits.
 class Presence {
  public:
+  explicit Presence(FastPath fast_path = FastPath::kLogged) : fast_path_(fast_path) {}
+
   // Each gives the run that has just ended, if the thread may have had one since its previous edge.
   // `hidden`: it may have run on a CPU that is not traced.
   std::optional<Run> enter(const Event& event, const Gaps& gaps, bool hidden);
@@ -39,6 +42,11 @@ class Presence {
 
   Run pass(const Event& event, Place next, bool seen);
 
+  bool unbroken(const Event& event, const Gaps& gaps) const {
+    return cpu_ == event.cpu() && !gaps.on_cpu_since(cpu_, since_.time);
+  }
+
+  FastPath fast_path_;
   Place place_ = Place::kUnknown;
   HostInstant since_{{-kMaxStamp}, {-kMaxStamp}};
   CpuId cpu_{};

@@ -12,30 +12,62 @@ VcpuTracker::VcpuTracker(const Vcpu& own, const Scheduler::Thread& thread, const
       coverage_(host.coverage()),
       span_(span),
       around_(around),
+      presence_(fast_path_of(host.file())),
       stall_(tasks, host.file().timebase().unit()) {}
 
 void VcpuTracker::take_edge(HostTime now, const Event& event, const Meaning& meaning, ExitReasons& reasons) {
   const Gaps& gaps = host_.scheduler().gaps();
   const bool enters = meaning.role == Role::kKvmEntry;
-  const bool whole =
-      enters ? !presence_.enter(event, gaps, !coverage_.all_cpus) : presence_.leave(event, gaps).seen;
-  if (enters ? place_ == Place::kGuest : !whole) open_.state = VcpuState::kUnknown;  // an edge is missing
+  const std::optional<Run> run =
+      enters ? presence_.enter(event, gaps, !coverage_.all_cpus) : presence_.leave(event, gaps);
+  if (std::exchange(exit_unlogged_, false) && !enters) return name_exit(event, meaning, reasons);
+  const bool whole = enters ? !run : run->seen;
+  const bool ran =
+      run && run->seen && (place_ == Place::kGuest || (!enters && open_.time.first == left_guest_));
+  if (ran) open_.state = VcpuState::kGuest;  // even if the fast path logged no entry
+  if (!ran && (enters ? place_ == Place::kGuest : !whole || place_ != Place::kGuest))
+    open_.state = VcpuState::kUnknown;  // an edge is missing
   close_span(now);
   // With no switches the time cannot be divided, and is taken whole.
   if (exit_ && !coverage_.switches)
     exit_->handling = whole && coverage_.runs ? std::optional(now - left_guest_) : std::nullopt;
   if (exit_) exit_->time = {left_guest_, now};
   close_exit(enters);
-  place_ = enters ? Place::kGuest : Place::kKernel;
-  if (!enters) {
-    reason_ = reasons.of(event, meaning);
-    left_guest_ = now;
-    const TaskId task =
-        guest_cpu != nullptr && now <= guest_cpu->trace_end ? guest_cpu->task() : TaskId::kUnknown;
-    if (now >= span_.first)
-      exit_ = {reason_, static_cast<std::uint64_t>(meaning.number(event, 2)), task, HostDuration{}};
-  }
-  halted_ = polling_ = !enters && reasons.kind(reason_) == ExitKind::kHalt;
+  place_ = Place::kGuest;
+  halted_ = polling_ = false;
+  if (enters) return;
+  open_exit(now);
+  name_exit(event, meaning, reasons);
+}
+
+void VcpuTracker::open_exit(HostTime now) {
+  place_ = Place::kKernel;
+  reason_ = ExitId::kUnknown;
+  left_guest_ = now;
+  const TaskId task =
+      guest_cpu != nullptr && now <= guest_cpu->trace_end ? guest_cpu->task() : TaskId::kUnknown;
+  if (now >= span_.first) exit_ = {reason_, 0, task, HostDuration{}};
+}
+
+void VcpuTracker::name_exit(const Event& event, const Meaning& meaning, ExitReasons& reasons) {
+  place_ = Place::kKernel;
+  reason_ = reasons.of(event, meaning);
+  if (exit_) exit_->reason = reason_;
+  if (exit_) exit_->address = static_cast<std::uint64_t>(meaning.number(event, 2));
+  halted_ = polling_ = reasons.kind(reason_) == ExitKind::kHalt;
+}
+
+void VcpuTracker::rename_exit(ExitId reason) {
+  reason_ = open_.reason = reason;
+  if (exit_) exit_->reason = reason;
+}
+
+// No handler runs in a guest. On arm64, and on AMD up to Linux 6.1, it comes before kvm_exit is logged.
+void VcpuTracker::interrupted(HostTime now) {
+  if (place_ != Place::kGuest || host_.scheduler().gaps().on_cpu_since(thread_.cpu, presence_.since())) return;
+  close_span(now);
+  open_exit(now);
+  exit_unlogged_ = true;
 }
 
 void VcpuTracker::take_kvm(HostTime now, const Event& event, const Meaning& meaning, ExitReasons& reasons) {
@@ -45,8 +77,12 @@ void VcpuTracker::take_kvm(HostTime now, const Event& event, const Meaning& mean
     take_edge(now, event, meaning, reasons);
   } else if (meaning.role == Role::kCpuid) {
     if (static_cast<std::uint32_t>(meaning.number(event, 0)) != kProbeLeaf) return;
-    reason_ = open_.reason = ExitId::kProbe;
-    if (exit_) exit_->reason = ExitId::kProbe;
+    rename_exit(ExitId::kProbe);
+  } else if (meaning.role == Role::kWaitTrap) {
+    if (meaning.number(event, 0) == 0) return;
+    rename_exit(ExitId::kWfe);
+    halted_ = polling_ = false;
+    if (open_.state == VcpuState::kIdle) open_.state = VcpuState::kHypervisor;
   } else if (meaning.role == Role::kUserspaceExit) {
     place_ = Place::kVmm;
     entered_vmm_ = now;

@@ -26,6 +26,8 @@ class VcpuTracker {
   // The thread must be running.
   void take_kvm(HostTime now, const Event& event, const Meaning& meaning, ExitReasons& reasons);
   void moved(HostTime now, const Scheduler::Stay& left, Scheduler::Trust trust);
+  // An interrupt's handler has begun on top of its thread.
+  void interrupted(HostTime now);
   // Something else that its state rests on may have changed.
   void refresh(HostTime now);
   // The interrupt, not the task that it ran on top of, has held its CPU since then.
@@ -42,6 +44,9 @@ class VcpuTracker {
   enum class Place : std::uint8_t { kUnknown, kGuest, kKernel, kVmm };
 
   void take_edge(HostTime now, const Event& event, const Meaning& meaning, ExitReasons& reasons);
+  void open_exit(HostTime now);
+  void name_exit(const Event& event, const Meaning& meaning, ExitReasons& reasons);
+  void rename_exit(ExitId reason);
   VcpuState state() const;
   void close_span(HostTime now);
   void emit(const StateSpan& span);
@@ -59,9 +64,10 @@ class VcpuTracker {
 
   Presence presence_;
   Place place_ = Place::kUnknown;
-  bool halted_ = false;     // its latest exit was a halt
-  bool polling_ = false;    // and it has neither slept nor been woken since
-  bool vmm_halts_ = false;  // the VMM was given that halt to handle
+  bool exit_unlogged_ = false;  // it has left the guest, and its kvm_exit is yet to come
+  bool halted_ = false;         // its latest exit was a halt
+  bool polling_ = false;        // and it has neither slept nor been woken since
+  bool vmm_halts_ = false;      // the VMM was given that halt to handle
   ExitId reason_ = ExitId::kUnknown;
   HostTime left_guest_ = HostTime::max();
   HostTime entered_vmm_;

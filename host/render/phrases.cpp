@@ -13,8 +13,7 @@ std::string name_of(const TaskRef& task) {
   if (!task.comm) return "(unknown)";
   if (!task.pid) return printable(*task.comm);
   std::string plain = fmt::format("{}-{}", printable(*task.comm), *task.pid);
-  if (!task.vm)
-    return task.on_host && qemu_vcpu_number(*task.comm) ? "another VM's vCPU (" + plain + ")" : plain;
+  if (!task.vm) return task.on_host && vcpu_number_in(*task.comm) ? "another VM's vCPU (" + plain + ")" : plain;
   return task.vcpu ? fmt::format("{} vCPU {} ({})", *task.vm, *task.vcpu, plain)
                    : fmt::format("{}'s {}", *task.vm, plain);
 }

@@ -6,6 +6,8 @@
 #include <memory>
 #include <optional>
 
+#include "common/ftrace/x86.h"
+
 namespace tsync {
 namespace {
 
@@ -53,6 +55,10 @@ std::vector<Kprobe> probes_for(const TraceSpec& spec) {
   if (const auto arguments = asked("cpu_throttle") ? throttle_arguments() : std::nullopt) {
     probes.push_back({"cpu_throttle", {"tg_throttle_down"}, *arguments});
     probes.push_back({"cpu_unthrottle", {"tg_unthrottle_up"}, *arguments});
+  }
+  if (!x86::kPresent) {  // where no event shows a device's message to a guest
+    probes.push_back({"irqfd", {"kvm_arch_set_irq_inatomic"}});
+    probes.push_back({"msi", {"kvm_set_msi"}});
   }
   std::erase_if(probes, [&](const Kprobe& probe) { return !asked(probe.event); });
   return probes;

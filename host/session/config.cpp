@@ -1,10 +1,10 @@
 #include "host/session/config.h"
 
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "common/base/text.h"
 #include "common/ftrace/setup.h"
-#include "common/ftrace/x86.h"
 
 namespace tsync {
 namespace {
@@ -25,12 +25,14 @@ constexpr std::array kEverywhere = {"sched:sched_switch",
                                     "task:task_newtask",
                                     "task:task_rename"};
 constexpr std::array kKvm = {"kvm:kvm_entry",       "kvm:kvm_exit", "kvm:kvm_userspace_exit",
-                             "kvm:kvm_vcpu_wakeup", "kvm:kvm_fpu",  "kvm:kvm_inj_virq"};
+                             "kvm:kvm_vcpu_wakeup", "kvm:kvm_fpu",  "kvm:kvm_inj_virq",
+                             "kvm:kvm_wfx_arm64"};
 constexpr std::array kTimers = {"timer:hrtimer_start", "timer:hrtimer_expire_entry",
                                 "timer:hrtimer_expire_exit"};
 constexpr std::array kRequests = {"block:block_rq_issue", "block:block_rq_complete"};
 constexpr std::array kNotifications = {"kvm:kvm_fast_mmio", "kvm:kvm_mmio", "kvm:kvm_pio"};
-constexpr std::array kRaisedInterrupts = {"kvm:kvm_apic_accept_irq"};
+constexpr std::array kRaisedInterrupts = {"kvm:kvm_apic_accept_irq", "kvm:kvm_irq_line", "tsync:irqfd",
+                                          "tsync:msi"};
 
 // What `why` needs beyond all those. The first are wanted only from the chosen VMs' vCPUs.
 constexpr std::array kVcpuClues = {"kvm:kvm_msr",
@@ -79,11 +81,12 @@ TraceSpec with_common_events(const SessionConfig& config, TraceSpec spec) {
 }  // namespace
 
 SyncMode parse_sync_mode(std::string_view text) {
-  constexpr std::array<std::string_view, 4> kNames = {"auto", "kvm", "exit", "ptp"};
+  constexpr std::array<std::string_view, 5> kNames = {"auto", "kvm", "exit", "ptp", "ptp-kvm"};
   for (std::size_t i = 0; i < kNames.size(); ++i) {
-    if (trim(text) == kNames[i]) return static_cast<SyncMode>(i);
+    if (boost::replace_all_copy(std::string(trim(text)), "_", "-") == kNames[i])
+      return static_cast<SyncMode>(i);
   }
-  fail<UsageError>("unknown sync method '{}'; use auto, kvm, exit or ptp", text);
+  fail<UsageError>("unknown sync method '{}'; use auto, kvm, ptp-kvm, exit or ptp", text);
 }
 
 std::string probe_filter() { return fmt::format("function == {:#x}", kProbeLeaf); }

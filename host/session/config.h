@@ -10,7 +10,7 @@
 
 namespace tsync {
 
-enum class SyncMode { kAuto, kKvm, kExit, kPtp };
+enum class SyncMode { kAuto, kKvm, kExit, kPtp, kPtpKvm };
 
 SyncMode parse_sync_mode(std::string_view text);
 

@@ -104,6 +104,7 @@ std::vector<AgentAnswer> greet_agents(const std::vector<GuestAddress>& guests, s
     for (std::size_t i = 0; i < channels.size(); ++i) {
       const Controller& controller = channels[i].controller();
       answers[i].problem = channels[i].failure();
+      answers[i].peer_pid = channels[i].peer_pid();
       if (controller.state() != Controller::State::kGreeted) continue;
       answers[i].hello = controller.agent();
       channels[i].close();

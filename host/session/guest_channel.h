@@ -26,7 +26,7 @@ class GuestChannel : private Controller::Effects {
 
   Controller& controller() { return controller_; }
   const Controller& controller() const { return controller_; }
-  std::int32_t vmm_pid() const { return dialer_->peer_pid(); }
+  std::int32_t peer_pid() const { return dialer_->peer_pid(); }
   const AnchorLog& anchors() const { return anchors_; }
   // The controller's, with the fix.
   std::string failure() const;
@@ -42,7 +42,7 @@ class GuestChannel : private Controller::Effects {
   void answer(const wire::Challenge& challenge) override;
   HostStamp read_trace_clock() override { return sync_ != nullptr ? sync_->now() : HostStamp{}; }
   std::uint32_t pick_probe_number() override;
-  void expect_exits(const wire::Probe& probe) override { sync_->expect_exits(probe); }
+  void probe_leaves(const wire::Probe& probe) override { sync_->probe_leaves(probe); }
   void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
     sync_->probed(reply, round_trip);
   }
@@ -71,6 +71,7 @@ class GuestChannel : private Controller::Effects {
 struct AgentAnswer {
   std::optional<wire::Hello> hello;
   std::string problem;
+  std::int32_t peer_pid = 0;  // behind a Unix socket
 };
 
 // Greets each guest's agent, side by side, and hangs up.

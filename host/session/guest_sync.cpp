@@ -12,6 +12,7 @@ constexpr std::uint32_t kFirstBurst = 32;
 constexpr std::uint32_t kBurst = 12;
 constexpr std::size_t kKeptOfBurst = 3;
 constexpr std::uint32_t kPings = 8;
+constexpr std::uint32_t kWallReadings = kKeptOfBurst + 1;
 
 }  // namespace
 
@@ -22,12 +23,15 @@ GuestSync::GuestSync(const Host& host, Controller& controller, const Vm& vm, Kee
       vmm_pid_(vm.pid),
       threads_(vm.vcpu_threads) {
   const wire::Hello& agent = controller.agent();
+  vcpus_.resize(agent.cpu_count);
+  // A VMM may skip numbers where the guest does not.
+  std::vector<std::int32_t> present = threads_;
+  std::erase(present, 0);
+  if (present.size() == agent.online_cpus.size()) threads_.clear();
   threads_.resize(agent.cpu_count);
-  narrowest_.resize(agent.cpu_count);
-  for (const auto cpu : agent.online_cpus) {
-    if (host.config.probe_cpus.empty() || contains(host.config.probe_cpus, cpu)) probe_cpus_.push_back(cpu);
-  }
-  if (probe_cpus_.empty())
+  for (std::size_t i = 0; present.size() == agent.online_cpus.size() && i < present.size(); ++i)
+    threads_[agent.online_cpus[i]] = present[i];
+  if (cpus_to_probe().empty())
     fail("none of --probe-cpus is online in it; its last CPU is {}", agent.online_cpus.back());
 
   if (!host.kvm.sees_steps()) {
@@ -35,6 +39,15 @@ GuestSync::GuestSync(const Host& host, Controller& controller, const Vm& vm, Kee
     notes_.emplace_back("this host does not show when KVM sets a guest's clock, so probes are not pooled");
   }
 }
+
+CpuList GuestSync::cpus_to_probe() const {
+  CpuList cpus = controller_.agent().online_cpus;
+  const CpuList& allowed = host_.config.probe_cpus;
+  std::erase_if(cpus, [&](std::uint32_t cpu) { return !allowed.empty() && !contains(allowed, cpu); });
+  return cpus;
+}
+
+bool GuestSync::offers_wall_clock() const { return contains(controller_.agent().abilities, wire::kPtpKvm); }
 
 std::string GuestSync::why_no_exits() const {
   if (!host_.kvm.sees_probes())
@@ -46,47 +59,94 @@ std::string GuestSync::why_no_exits() const {
 void GuestSync::begin_round_if_due(std::int64_t now) {
   const std::int64_t interval = host_.config.sync_interval_ns;
   if (interval == 0 || controller_.ended() || controller_.probing()) return;
-  if (round_due_ || now - last_round_ >= interval) begin_round(Round::kPeriodic, now);
+  if (round_due_ || now - last_round_ >= interval || online_ != controller_.agent().online_cpus)
+    begin_round(Round::kPeriodic, now);
+}
+
+// The first and last rounds make exits under any --sync: they name the threads, and judge the result.
+// Between them, only the source with the narrowest brackets is asked.
+RoundPlan GuestSync::plan(Round round) const {
+  RoundPlan plan{cpus_to_probe()};
+  if (round == Round::kFirst) {
+    plan.pings = uses(SyncMode::kPtp) || uses(SyncMode::kPtpKvm) ? kPings : 1;
+    plan.exits = why_no_exits().empty() ? kFirstBurst : 0;
+    plan.wall_readings = uses(SyncMode::kPtpKvm) && offers_wall_clock() ? kWallReadings : 0;
+    return plan;
+  }
+  const bool exits_serve = exit_width_ && uses(SyncMode::kExit);
+  const bool wall_serves = wall_width_ && !(exits_serve && *exit_width_ < *wall_width_);
+  const auto unproven = [this](std::uint32_t cpu) { return !vcpus_[cpu].thread_proven; };
+  if (round == Round::kPeriodic && kvm_exact_)
+    std::erase_if(plan.cpus, [&](auto cpu) { return !exit_width_ || !unproven(cpu); });
+  if (exit_width_ && (round == Round::kLast || (exits_serve && !wall_serves) ||
+                      std::any_of(plan.cpus.begin(), plan.cpus.end(), unproven)))
+    plan.exits = kBurst;
+  if (wall_serves) {
+    plan.pings = 2;
+    plan.wall_readings = kWallReadings;
+  } else if (uses(SyncMode::kPtp) && !exits_serve && !kvm_exact_) {
+    plan.pings = kPings;
+  }
+  return plan;
 }
 
 void GuestSync::begin_round(Round round, std::int64_t now) {
   round_due_ = false;
   last_round_ = now;
+  online_ = controller_.agent().online_cpus;
   read_kvm();
-  if (round == Round::kPeriodic && kvm_exact_) return;
-  // The first and last rounds make exits under any --sync: they name the threads, and judge the result.
-  const bool exits = round == Round::kFirst ? why_no_exits().empty()
-                                            : exits_work_ && (round == Round::kLast || uses(SyncMode::kExit));
-  const bool rely_on_pings =
-      host_.config.sync == SyncMode::kPtp || (uses(SyncMode::kPtp) && !exits_work_ && !kvm_exact_);
-  if (exits) host_.kvm.watch_edges(true);
-  controller_.probe({probe_cpus_, rely_on_pings ? kPings : 1,
-                     !exits                   ? 0
-                     : round == Round::kFirst ? kFirstBurst
-                                              : kBurst},
-                    now);
+  const RoundPlan wanted = plan(round);
+  if (wanted.exits > 0) host_.kvm.watch_edges(true);
+  controller_.probe(wanted, now);
+}
+
+void GuestSync::probe_leaves(const wire::Probe& probe) {
+  if (probe.exits > 0) host_.kvm.matcher().expect(probe.number, probe.exits);
+  if (!offers_wall_clock() || !uses(SyncMode::kPtpKvm)) return;
+  WallWindow& window = vcpus_[probe.cpu].window;
+  window.earlier = std::exchange(window.before, host_.kvm.sample_wall_clock());
+}
+
+void GuestSync::take_burst(std::vector<Bracket> brackets, SyncMode source, VcpuEvidence& found) {
+  found.held_out.push_back(brackets.back());  // chosen by its place, not by its merit
+  brackets.pop_back();
+  std::sort(brackets.begin(), brackets.end(), [](auto& a, auto& b) { return a.width() < b.width(); });
+  auto& width = source == SyncMode::kExit ? exit_width_ : wall_width_;
+  width = std::min(width.value_or(brackets[0].width()), brackets[0].width());
+  auto& best = vcpus_[found.cpu].narrowest;
+  if (!best || brackets[0].width() < best->width()) best = brackets[0];
+  if (uses(source)) std::copy_n(brackets.begin(), kKeptOfBurst, std::back_inserter(found.evidence.brackets));
 }
 
 void GuestSync::probed(const wire::ProbeReply& reply, const Bracket& round_trip) {
+  Vcpu& vcpu = vcpus_[reply.cpu];
+  std::vector<Bracket> by_wall;
+  if (!reply.wall_readings.empty()) vcpu.window.after = host_.kvm.sample_wall_clock();
+  for (const WallReading& reading : reply.wall_readings) {
+    const auto tick = host_.choice.counts_ns() ? std::optional(host_.choice.scale) : std::nullopt;
+    if (const auto bracket = vcpu.window.bracket_of(reading, tick)) by_wall.push_back(*bracket);
+  }
   auto match = host_.kvm.matcher().match(reply.number, reply.exit_stamps);
   if (!reply.ran) return;
   VcpuEvidence found{.cpu = reply.cpu};
   if (uses(SyncMode::kPtp)) found.evidence.brackets.push_back(round_trip);
-  Bracket narrowest = round_trip;
-  if (match && match->brackets.size() > kKeptOfBurst) {
-    exits_work_ = true;
-    threads_[reply.cpu] = match->thread;
-    auto& brackets = match->brackets;
-    found.held_out.push_back(brackets.back());  // chosen by its place, not by its merit
-    brackets.pop_back();
-    std::sort(brackets.begin(), brackets.end(), [](auto& a, auto& b) { return a.width() < b.width(); });
-    narrowest = brackets[0];
-    if (uses(SyncMode::kExit))
-      std::copy_n(brackets.begin(), kKeptOfBurst, std::back_inserter(found.evidence.brackets));
-  }
-  auto& best = narrowest_[reply.cpu];
-  if (!best || narrowest.width() < best->width()) best = narrowest;
+  if (!vcpu.narrowest || round_trip.width() < vcpu.narrowest->width()) vcpu.narrowest = round_trip;
+  if (by_wall.size() > kKeptOfBurst) take_burst(std::move(by_wall), SyncMode::kPtpKvm, found);
+  const bool matched = match && match->brackets.size() > kKeptOfBurst;
+  if (matched) take_burst(std::move(match->brackets), SyncMode::kExit, found);
   keep_(found);
+  if (!matched) return;
+  vcpu.thread_proven = true;
+  if (threads_[reply.cpu] == match->thread) return;
+  assign(reply.cpu, match->thread);
+  // Until now, steps of its clock may have been put down to another CPU.
+  if (settled_) note({match->thread, vmm_pid_, {{}, round_trip.earliest}});
+}
+
+void GuestSync::assign(std::uint32_t cpu, std::int32_t thread) {
+  std::replace(threads_.begin(), threads_.end(), thread, 0);
+  threads_[cpu] = thread;
+  if (kvm_exact_) kvm_clocks_ = host_.kvm.clock_readers(vmm_pid_, threads_);
 }
 
 void GuestSync::read_kvm() {
@@ -103,7 +163,7 @@ std::string GuestSync::settle_kvm() {
   for (const auto cpu : controller_.agent().online_cpus) {
     const auto kvm = readers[cpu]();
     if (!kvm) return "KVM's debugfs does not show its vCPUs; run: mount -t debugfs nodev /sys/kernel/debug";
-    const auto& probe = narrowest_[cpu];
+    const auto& probe = vcpus_[cpu].narrowest;
     if (probe &&
         (probe->guest < kvm->at(probe->earliest).guest || probe->guest > kvm->at(probe->latest).guest)) {
       notes_.push_back(fmt::format("KVM's offset for vCPU {} contradicts the probes, and was left out", cpu));
@@ -118,8 +178,10 @@ std::string GuestSync::settle_kvm() {
 }
 
 void GuestSync::settle() {
-  const auto thread = std::find_if(threads_.begin(), threads_.end(), [](std::int32_t t) { return t != 0; });
-  if (thread != threads_.end() && exits_work_) vmm_pid_ = host_.kvm.process_of(*thread);
+  settled_ = true;
+  for (std::size_t cpu = 0; cpu < threads_.size(); ++cpu) {
+    if (vcpus_[cpu].thread_proven) vmm_pid_ = host_.kvm.process_of(threads_[cpu]);
+  }
   if (!knows_all_threads()) {
     notes_.push_back(
         vmm_pid_ == 0
@@ -132,12 +194,18 @@ void GuestSync::settle() {
     const std::string problem = settle_kvm();
     if (host_.config.sync == SyncMode::kKvm && !problem.empty()) fail("--sync kvm cannot work: {}", problem);
   }
-  if (exits_work_ || kvm_exact_ || !uses(SyncMode::kExit)) return;
+  const char* no_wall_clock = offers_wall_clock()
+                                  ? "its readings are not of this host's wall clock"
+                                  : "in the guest, run: modprobe ptp_kvm; systemctl try-restart tsync-guest";
+  if (host_.config.sync == SyncMode::kPtpKvm && !wall_width_)
+    fail("--sync ptp-kvm cannot work; {}", no_wall_clock);
+  if (exit_width_ || wall_width_ || kvm_exact_ || !uses(SyncMode::kExit)) return;
   std::string problem = why_no_exits();
   if (problem.empty())
     problem = "the host saw none of them, as happens with SEV-SNP guests or a VM that is not KVM's";
   if (host_.config.sync == SyncMode::kExit) fail("exit probes do not work: {}; use --sync auto", problem);
-  notes_.push_back(fmt::format("exit probes do not work ({}), so vsock probes are used", problem));
+  notes_.push_back(fmt::format("vsock probes are used, as neither exit probes work ({}) nor ptp_kvm ({})",
+                               problem, no_wall_clock));
 }
 
 bool GuestSync::knows_all_threads() const {
@@ -145,12 +213,9 @@ bool GuestSync::knows_all_threads() const {
   return std::all_of(online.begin(), online.end(), [this](std::uint32_t cpu) { return threads_[cpu] != 0; });
 }
 
-void GuestSync::add_vcpu(std::uint32_t cpu, std::int32_t thread) {
-  if (cpu >= threads_.size()) return;
-  threads_[cpu] = thread;
-  const CpuList& allowed = host_.config.probe_cpus;
-  if (!contains(probe_cpus_, cpu) && (allowed.empty() || contains(allowed, cpu))) probe_cpus_.push_back(cpu);
-  if (kvm_exact_) kvm_clocks_ = host_.kvm.clock_readers(vmm_pid_, threads_);
+void GuestSync::add_vcpu(std::uint32_t number, std::int32_t thread) {
+  if (number >= threads_.size() || vcpus_[number].thread_proven) return;
+  assign(number, thread);
   note({thread, vmm_pid_, {{}, now()}});  // its clock was set before its thread was known
 }
 

@@ -28,12 +28,12 @@ class GuestSync {
   void settle();
   // If it may have been this guest's clock, a round is due at once.
   void note(const KvmWitness::Step& step);
-  // A vCPU was plugged in.
-  void add_vcpu(std::uint32_t cpu, std::int32_t thread);
+  // A vCPU was plugged in, and its thread's name gives this number, which the guest may not.
+  void add_vcpu(std::uint32_t number, std::int32_t thread);
 
   // For the controller's effects.
   HostStamp now() const { return host_.kvm.now(); }
-  void expect_exits(const wire::Probe& probe) { host_.kvm.matcher().expect(probe.number, probe.exits); }
+  void probe_leaves(const wire::Probe& probe);
   void probed(const wire::ProbeReply& reply, const Bracket& round_trip);
 
   const std::vector<std::int32_t>& threads() const { return threads_; }
@@ -42,9 +42,20 @@ class GuestSync {
   const std::vector<std::string>& notes() const { return notes_; }
 
  private:
+  struct Vcpu {
+    bool thread_proven = false;        // by an exit probe
+    std::optional<Bracket> narrowest;  // to check KVM's word against
+    WallWindow window;
+  };
+
   bool uses(SyncMode source) const {
     return host_.config.sync == SyncMode::kAuto || host_.config.sync == source;
   }
+  CpuList cpus_to_probe() const;
+  RoundPlan plan(Round round) const;
+  void take_burst(std::vector<Bracket> brackets, SyncMode source, VcpuEvidence& found);
+  void assign(std::uint32_t cpu, std::int32_t thread);
+  bool offers_wall_clock() const;
   std::string why_no_exits() const;
   std::string settle_kvm();
   void read_kvm();
@@ -54,12 +65,15 @@ class GuestSync {
   Keep keep_;
   std::int32_t vmm_pid_;
   std::vector<std::int32_t> threads_;
-  CpuList probe_cpus_;
+  std::vector<Vcpu> vcpus_;
+  CpuList online_;  // at the latest round
   std::vector<KvmWitness::ClockReader> kvm_clocks_;
   std::int64_t last_round_ = 0;
   bool round_due_ = false;
-  std::vector<std::optional<Bracket>> narrowest_;  // by CPU, to check KVM's word against
-  bool exits_work_ = false;
+  // The narrowest bracket that each has given; none if it does not work.
+  std::optional<HostTickCount> exit_width_;
+  std::optional<HostTickCount> wall_width_;
+  bool settled_ = false;
   bool kvm_exact_ = false;
   std::vector<std::string> notes_;
 };

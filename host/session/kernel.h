@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "common/clock/wall_clock.h"
 #include "common/ftrace/capture.h"
 #include "host/session/clock_choice.h"
 #include "host/session/stall_detector.h"
@@ -16,13 +17,14 @@ namespace tsync {
 class KvmWitness {
  public:
   struct Step {
-    std::int32_t thread;   // 0: any guest's clock may have stepped, as events were lost
+    std::int32_t thread;   // 0: any vCPU's clock may have stepped
     std::int32_t process;  // 0 if it is not known
     StepWindow window;
   };
 
   virtual ~KvmWitness() = default;
   virtual HostStamp now() const = 0;
+  virtual WallSample sample_wall_clock() const = 0;
   virtual bool sees_probes() const = 0;
   virtual bool sees_steps() const = 0;
   // Entries and exits are recorded only while probes are under way.

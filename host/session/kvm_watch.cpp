@@ -6,18 +6,30 @@
 #include <map>
 
 #include "common/base/text.h"
+#include "common/ftrace/x86.h"
 #include "host/session/config.h"
 
 namespace tsync {
+
+namespace {
+
+// arm64 has no event for it. The first function became the second in Linux 6.18, and the last came with 6.4.
+std::vector<Kprobe> counter_setters() {
+  if (x86::kPresent) return {};
+  return {{"set_timer", {"kvm_arm_timer_set_reg", "arch_timer_set_user"}},
+          {"set_offset", {"kvm_vm_ioctl_set_counter_offset"}}};
+}
+
+}  // namespace
 
 KvmWatch::KvmWatch(const ClockChoice& choice, const TraceClock& clock)
     : clock_(clock),
       instance_(choice.kernel_name()),
       ring_(instance_),
+      step_probes_(counter_setters()),
       step_instance_(choice.kernel_name()),
       step_ring_(step_instance_) {
   for (const Instance* each : {&instance_, &step_instance_}) {
-    each->write("buffer_size_kb", "256");
     for (const char* option : {"options/stacktrace", "options/userstacktrace"}) each->write(option, "0");
     each->write("options/overwrite", "1");
   }
@@ -27,6 +39,10 @@ KvmWatch::KvmWatch(const ClockChoice& choice, const TraceClock& clock)
       continue;
     step_instance_.write("events/kvm/" + event + "/enable", "1");
     sees_steps_ = true;
+  }
+  for (const std::string& probe : step_probes_.events()) {
+    step_instance_.write("events/" + probe + "/enable", "1");
+    sees_steps_ = sees_steps_ || probe.ends_with("set_timer");
   }
   set_up_probes();
   instance_.set_tracing(true);
@@ -94,7 +110,8 @@ std::vector<KvmWitness::Step> KvmWatch::take_steps() {
     const auto thread = load<std::int32_t>(record.payload.data() + 4, step_instance_.layout().big_endian);
     const auto [process, fresh] = processes.try_emplace(thread);
     if (fresh) process->second = process_of(thread);
-    steps.push_back({thread, process->second, {{record.stamp}, {record.stamp}}});
+    // On arm64 all the vCPUs of a VM share one offset.
+    steps.push_back({x86::kPresent ? thread : 0, process->second, {{record.stamp}, {record.stamp}}});
   };
   for (std::uint32_t cpu = 0; cpu < step_ring_.cpu_count(); ++cpu) {
     if (step_ring_.drain(cpu, note)) steps.push_back({0, 0, {previous, now()}});

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "common/clock/evidence.h"
+#include "common/ftrace/kprobes.h"
 #include "common/ftrace/ring_reader.h"
 #include "common/ftrace/trace_clock.h"
 #include "host/session/kernel.h"
@@ -18,6 +19,7 @@ class KvmWatch : public KvmWitness {
   KvmWatch(const ClockChoice& choice, const TraceClock& clock);
 
   HostStamp now() const override { return {clock_.now()}; }
+  WallSample sample_wall_clock() const override { return clock_.sample_wall_clock(); }
   bool sees_probes() const override { return cpuid_.has_value(); }
   bool sees_steps() const override { return sees_steps_; }
   void watch_edges(bool on) override;
@@ -40,6 +42,7 @@ class KvmWatch : public KvmWitness {
   const TraceClock& clock_;
   Instance instance_;
   RingReader ring_;
+  Kprobes step_probes_;
   Instance step_instance_;
   RingReader step_ring_;
   std::optional<Cpuid> cpuid_;

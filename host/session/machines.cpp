@@ -84,15 +84,18 @@ void Machines::note_new_threads() {
     fresh.resize(std::min(fresh.size(), kMostHelpers));
     std::erase_if(
         fresh, [&](std::int32_t thread) { return contains(vm.vcpus, thread) || contains(vm.helpers, thread); });
-    if (fresh.empty()) continue;
+    if (fresh.empty() && vm.vcpus == guest->sync->threads()) continue;
     changed = true;
     const std::vector<std::int32_t> named = kernel.vms().threads_by_name(vm.pid);
     for (const auto thread : fresh) {
-      const auto cpu =
+      const auto number =
           static_cast<std::uint32_t>(std::find(named.begin(), named.end(), thread) - named.begin());
-      cpu < named.size() ? guest->sync->add_vcpu(cpu, thread) : vm.helpers.push_back(thread);
+      if (number < named.size() && !contains(guest->sync->threads(), thread))
+        guest->sync->add_vcpu(number, thread);
+      vm.helpers.push_back(thread);
     }
     if (std::exchange(vm.vcpus, guest->sync->threads()) != guest->sync->threads()) write_record(*guest);
+    std::erase_if(vm.helpers, [&](std::int32_t thread) { return contains(vm.vcpus, thread); });
     if (vm.helpers.size() > kMostHelpers) vm.helpers.erase(vm.helpers.begin(), vm.helpers.end() - kMostHelpers);
   }
   if (!changed) return;

@@ -10,12 +10,19 @@ namespace {
 constexpr std::int64_t kBetweenTries = 2 * kNsPerSecond;
 constexpr std::size_t kMostConnections = 16;  // of one guest, in one recording
 
+GuestAddress resolve_under(const std::string& name, const std::string& typed, const VmDirectory& vms) {
+  GuestAddress found = resolve_guest(typed, vms.list());
+  found.name = name;
+  return found;
+}
+
 // A CID may have passed to another tenant's VM.
 GuestAddress find_again(const GuestAddress& lost, const std::string& typed, const VmDirectory& vms) {
+  if (!lost.socket_path.empty()) return resolve_under(lost.name, typed, vms);
   if (lost.vm.pid == 0 || vms.process_of(lost.vm.pid) == lost.vm.pid) return lost;
-  GuestAddress found = resolve_guest(typed, vms.list());
+  GuestAddress found = resolve_under(lost.name, typed, vms);
   if (lost.vm.name.empty() || found.vm.name != lost.vm.name) fail("its VM is gone");
-  found.name = lost.name;
+
   return found;
 }
 

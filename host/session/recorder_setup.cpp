@@ -135,8 +135,9 @@ void Recorder::begin_first_round() {
 
 void Recorder::begin_sync(RecordedGuest& guest) {
   write_record(guest);
-  Vm vm = guest.address.vm;
-  if (vm.pid == 0) vm.pid = guest.channel->vmm_pid();
+  Vm& vm = guest.address.vm;
+  // Behind a Unix socket is the VMM itself, or a daemon such as vhost-device-vsock.
+  if (auto peer = kernel.vms().find(guest.channel->peer_pid())) vm = std::move(*peer);
   guest.sync = std::make_unique<GuestSync>(
       GuestSync::Host{config_, choice_, tracer->kvm()}, guest.controller(), vm,
       [&journal = *guest.journal](const VcpuEvidence& more) { journal.append(more); });
@@ -149,7 +150,11 @@ void Recorder::list_threads(const RecordedGuest& guest) {
   const std::int32_t pid = guest.sync->vmm_pid();
   std::erase_if(
       vms, [&](const VmThreads& vm) { return vm.pid == pid && (pid != 0 || vm.name == guest.address.name); });
-  vms.push_back({guest.address.name, pid, guest.sync->threads(), guest.address.vm.helper_threads});
+  std::vector<std::int32_t> helpers = guest.address.vm.helper_threads;
+  std::erase_if(helpers, [&](std::int32_t thread) {
+    return guest.address.vm.pid != pid || contains(guest.sync->threads(), thread);
+  });
+  vms.push_back({guest.address.name, pid, guest.sync->threads(), std::move(helpers)});
 }
 
 void Recorder::settle() {

@@ -79,7 +79,7 @@ constexpr auto kSettings = std::to_array<Setting>({
      [](Draft& d, Text name) { d.config.clock = name; }},
     {Group::kClocks, "tsc2nsec", "--tsc2nsec", nullptr, "Convert a clock that counts TSC cycles to nanoseconds",
      [](Draft& d, Text) { d.config.tsc2nsec = true; }},
-    {Group::kClocks, "sync", "--sync", "METHOD", "auto (the default), kvm, exit or ptp",
+    {Group::kClocks, "sync", "--sync", "METHOD", "auto (the default), kvm, ptp-kvm, exit or ptp",
      [](Draft& d, Text name) { d.config.sync = parse_sync_mode(name); }},
     {Group::kClocks, "tsync_interval", "--tsync-interval", "MS", "Time between probes (default 1000); 0: start and end only",
      [](Draft& d, Text time) { d.config.sync_interval_ns = parse_duration(time, kNsPerMs); }},

@@ -43,7 +43,9 @@ std::string GuestMap::method() const {
   if (!sources.empty() && std::all_of(vcpus.begin(), vcpus.end(), exact)) return "kvm";
   std::vector<std::string> names;
   names.reserve(sources.size());
-  for (const Source source : sources) names.emplace_back(name_of(source));
+  for (const Source source : kSources) {
+    if (sources.contains(source)) names.emplace_back(name_of(source));
+  }
   return names.empty() ? "none" : join(names, "+");
 }
 

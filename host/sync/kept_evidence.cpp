@@ -11,7 +11,7 @@ void add_listed(const Json& vcpu, EvidenceLog& log) {
   for (const Json& step : vcpu.at("steps"))
     log.add(StepWindow{{saturate(step.at(0).get<std::int64_t>())}, {saturate(step.at(1).get<std::int64_t>())}});
   for (const Json& row : vcpu.at("brackets")) {
-    for (const Source source : {Source::kKvm, Source::kExit, Source::kPtp}) {
+    for (const Source source : {Source::kKvm, Source::kPtpKvm, Source::kExit, Source::kPtp}) {
       if (row.at(3) == name_of(source)) log.add(Bracket{{row.at(0)}, {row.at(1)}, {row.at(2)}, source});
     }
   }

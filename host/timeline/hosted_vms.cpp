@@ -112,13 +112,13 @@ std::vector<ThreadSet> find_vcpu_threads(const Host& host) {
   }
   const bool none_enters = ids.empty();
   for (const auto& [thread, name] : file.task_names()) {
-    if (none_enters && thread > Pid::kIdle && qemu_vcpu_number(name)) ids[thread];
+    if (none_enters && thread > Pid::kIdle && vcpu_number_in(name)) ids[thread];
   }
   // A VMM starts its vCPU threads in order, so a number that does not rise begins another VM.
   std::vector<ThreadSet> sets;
   std::uint64_t previous = 0;
   for (const auto& [thread, kvm_id] : ids) {
-    const auto named = qemu_vcpu_number(file.task_name(thread));  // KVM's ids may skip some
+    const auto named = vcpu_number_in(file.task_name(thread));  // KVM's ids may skip some
     const std::uint64_t number = named.value_or(kvm_id);
     if (sets.empty() || number <= previous) sets.emplace_back();
     previous = number;

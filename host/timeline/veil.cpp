@@ -27,7 +27,7 @@ bool Veil::hides(Pid thread) const {
   if (shown_.empty()) return false;
   const ThreadOwner* owner = host_->owner_of(thread);
   return owner != nullptr ? !shows(owner->vm->name)
-                          : qemu_vcpu_number(host_->file().task_name(thread)).has_value();
+                          : vcpu_number_in(host_->file().task_name(thread)).has_value();
 }
 
 std::string_view Veil::comm(const MachineFile& file, Pid thread) const {

@@ -6,6 +6,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "host/vm/vmm_command.h"
 
 namespace tsync {
 namespace {
@@ -14,8 +15,7 @@ constexpr std::uint32_t kFirstGuestCid = 3;
 constexpr std::size_t kLongestName = 60;
 
 std::string describe(const Vm& vm) {
-  if (!vm.cid)
-    return fmt::format("{} (no vsock device)", vm.name.empty() ? fmt::format("pid {}", vm.pid) : vm.name);
+  if (!vm.cid) return fmt::format("{} (no CID)", vm.name.empty() ? fmt::format("pid {}", vm.pid) : vm.name);
   return fmt::format("{}{}CID {}{}", vm.name, vm.name.empty() ? "" : " (", *vm.cid, vm.name.empty() ? "" : ")");
 }
 
@@ -34,17 +34,11 @@ GuestAddress by_name(const std::string& name, const std::vector<const Vm*>& name
   for (const Vm& vm : vms) {
     if (named.empty() || vm.name == name) known.push_back(describe(vm));
   }
-  if (vms.empty())
-    fail("no VM is called '{0}', and no QEMU runs here; for another VMM give {0}=CID or {0}=unix:PATH", name);
+  if (vms.empty()) fail("no VM is called '{}', and none is seen to run here; only root sees them all", name);
   if (named.empty()) fail("no VM is called '{}'; running here: {}", name, join(known, ", "));
   if (named.size() > 1)
     fail("several VMs are called '{}': {}; choose one with {}=CID", name, join(known, ", "), name);
-  if (!named[0]->cid) {
-    fail(
-        "{} has no vsock device; start it with -device vhost-vsock-pci,guest-cid=3, or add <vsock "
-        "model='virtio'/> in libvirt",
-        name);
-  }
+  if (!named[0]->cid) fail("{} {}", name, vsock_advice(*named[0]));
   return {name, *named[0]->cid, {}, *named[0]};
 }
 
@@ -69,8 +63,12 @@ GuestAddress resolve_guest(std::string_view typed, const std::vector<Vm>& vms) {
 
   const std::string name(trim(text.substr(0, separator)));
   const std::string place(trim(text.substr(text.starts_with("unix:") ? 0 : separator + 1)));
-  if (place.starts_with("unix:") && place.size() > 5)
-    return {name.empty() ? "guest" : name, 0, place.substr(5)};
+  if (place.starts_with("unix:") && place.size() > 5) {
+    const auto served = std::find_if(vms.begin(), vms.end(),
+                                     [&](const Vm& vm) { return vm.vsock_by_daemon && vm.name == name; });
+    return {name.empty() ? "guest" : name, 0, place.substr(5),
+            served != vms.end() && !name.empty() ? *served : Vm{}};
+  }
   if (const auto cid = parse_integer<std::uint32_t>(place)) return by_cid(name, *cid, vms);
   fail<UsageError>("cannot read the guest '{}'; write NAME, CID, NAME=CID or NAME=unix:PATH", text);
 }

@@ -12,7 +12,7 @@ struct GuestAddress {
   std::string name;
   std::uint32_t cid = 0;
   std::string socket_path;  // of a VMM's own vsock, instead of a CID
-  Vm vm;                    // with pid 0 if it is no known QEMU
+  Vm vm;                    // with pid 0 if its process is not known
 };
 
 // NAME, CID, NAME=CID or NAME=unix:PATH. A name that no VM has throws, listing those that exist.

@@ -4,13 +4,14 @@
 
 #include <algorithm>
 #include <boost/property_tree/xml_parser.hpp>
+#include <filesystem>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "common/base/cpus.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "host/vm/vmm_command.h"
 
 namespace tsync {
 namespace {
@@ -18,51 +19,6 @@ namespace {
 template <class Integer>
 std::optional<Integer> read_number(const std::string& path) {
   return parse_integer<Integer>(trim(read_file(path).value_or("")));
-}
-
-// QEMU's "value,key=value", in which ",," is a comma. The value without a key gets `first_key`.
-std::map<std::string, std::string> parse_properties(std::string_view text, const std::string& first_key) {
-  std::vector<std::string> items(1);
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == ',' && !text.substr(i).starts_with(",,")) {
-      items.emplace_back();
-    } else {
-      items.back() += text[text[i] == ',' ? ++i : i];
-    }
-  }
-  std::map<std::string, std::string> properties;
-  for (const std::string& item : items) {
-    const auto equals = item.find('=');
-    if (equals != std::string::npos) properties[item.substr(0, equals)] = item.substr(equals + 1);
-    if (equals == std::string::npos && &item == items.data()) properties[first_key] = item;
-  }
-  return properties;
-}
-
-std::optional<std::uint32_t> cid_of_device(std::string_view device) {
-  if (device.find("guest-cid") == std::string_view::npos) return std::nullopt;
-  std::string cid = parse_properties(device, "driver")["guest-cid"];
-  if (device.starts_with('{')) {
-    const auto json = nlohmann::json::parse(device, nullptr, false);
-    if (json.is_object() && json.contains("guest-cid") && json["guest-cid"].is_number())
-      cid = json["guest-cid"].dump();
-  }
-  return cid.starts_with("0x") ? parse_integer<std::uint32_t>(cid.substr(2), 16)
-                               : parse_integer<std::uint32_t>(cid);
-}
-
-std::optional<Vm> parse_command_line(const std::string& line) {
-  const auto words = split(line, {"\0", 1});
-  const std::string program = words.empty() ? "" : base_name(std::string(words[0]));
-  if (!program.starts_with("qemu-system") && program != "qemu-kvm" && program != "kvm" && program != "qemu")
-    return std::nullopt;
-  Vm vm;
-  for (std::size_t i = 1; i + 1 < words.size(); ++i) {
-    const std::string_view option = words[i].starts_with("--") ? words[i].substr(1) : words[i];
-    if (option == "-name") vm.name = parse_properties(words[i + 1], "guest")["guest"];
-    if (option == "-device" && !vm.cid) vm.cid = cid_of_device(words[i + 1]);
-  }
-  return vm;
 }
 
 void set_thread(std::vector<std::int32_t>& threads, std::uint32_t cpu, std::int32_t thread) {
@@ -73,25 +29,50 @@ void set_thread(std::vector<std::int32_t>& threads, std::uint32_t cpu, std::int3
 
 }  // namespace
 
-std::vector<Vm> VmDirectory::list() const {
+std::optional<Vm> VmDirectory::examine(std::int32_t pid) const {
+  const std::string folder = fmt::format("{}/proc/{}", root_, pid);
+  Vm vm{.pid = pid};
+  bool holds_vm = false;
+  for (const std::string& descriptor : list_folder(folder + "/fd")) {
+    std::error_code closed;
+    const std::string target =
+        std::filesystem::read_symlink(fmt::format("{}/fd/{}", folder, descriptor), closed);
+    holds_vm = holds_vm || target == "anon_inode:kvm-vm";
+    if (target.starts_with("anon_inode:kvm-vcpu:")) ++vm.vcpu_count;
+  }
+  if (!holds_vm) return std::nullopt;
+  read_vmm_command(folder, vm);
+  vm.vcpu_threads = threads_by_name(pid);
+  for (const std::string& vcpu : vm.vcpu_threads.empty() ? vcpu_folders(pid) : std::vector<std::string>())
+    vm.vcpu_threads.push_back(read_number<std::int32_t>(vcpu + "/pid").value_or(0));
+  return vm;
+}
+
+std::vector<Vm> VmDirectory::list() const { return list(std::nullopt); }
+
+std::optional<Vm> VmDirectory::find(std::int32_t pid) const {
+  std::vector<Vm> found = pid > 0 && examine(pid) ? list(pid) : std::vector<Vm>();
+  return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
+}
+
+std::vector<Vm> VmDirectory::list(std::optional<std::int32_t> only) const {
   std::vector<Vm> vms;
   std::vector<std::int32_t> kernel_threads;
   for (const std::string& entry : list_folder(root_ + "/proc")) {
     const auto pid = parse_integer<std::int32_t>(entry);
     if (!pid) continue;
-    const std::string line = read_file(fmt::format("{}/proc/{}/cmdline", root_, *pid)).value_or("");
-    if (line.empty()) kernel_threads.push_back(*pid);
-    auto vm = parse_command_line(line);
-    if (!vm) continue;
-    vm->pid = *pid;
-    vm->vcpu_threads = threads_by_name(*pid);
-    if (vm->vcpu_threads.empty()) {
-      for (const std::string& folder : vcpu_folders(*pid))
-        vm->vcpu_threads.push_back(read_number<std::int32_t>(folder + "/pid").value_or(0));
-    }
-    vms.push_back(std::move(*vm));
+    // Not its command line, to read which takes a lock that its own page faults need.
+    std::error_code no_program;
+    if (std::filesystem::read_symlink(fmt::format("{}/proc/{}/exe", root_, *pid), no_program).empty())
+      kernel_threads.push_back(*pid);
+    if (auto vm = only && pid != only ? std::nullopt : examine(*pid)) vms.push_back(std::move(*vm));
   }
   add_libvirt_status(vms);
+  for (Vm& vm : vms) {  // the descriptor of a vCPU that was unplugged stays open
+    const auto running =
+        std::count_if(vm.vcpu_threads.begin(), vm.vcpu_threads.end(), [](auto thread) { return thread != 0; });
+    if (running > 0) vm.vcpu_count = static_cast<std::size_t>(running);
+  }
   add_helpers(vms, kernel_threads);
   std::sort(vms.begin(), vms.end(),
             [](auto& a, auto& b) { return std::tie(a.name, a.pid) < std::tie(b.name, b.pid); });
@@ -134,6 +115,7 @@ void VmDirectory::add_libvirt_status(std::vector<Vm>& vms) const {
                                    [&](const Vm& v) { return v.pid == status.get("<xmlattr>.pid", 0); });
       if (vm == vms.end()) continue;
       vm->name = status.get("domain.name", vm->name);
+      vm->manager = Vm::Manager::kLibvirt;
       if (const auto cid = status.get_optional<std::uint32_t>("domain.devices.vsock.cid.<xmlattr>.address"))
         vm->cid = *cid;
       for (const auto& [tag, vcpu] : status.get_child("vcpus")) {
@@ -149,7 +131,7 @@ std::vector<std::int32_t> VmDirectory::threads_by_name(std::int32_t pid) const {
   std::vector<std::int32_t> threads;
   const std::string tasks = fmt::format("{}/proc/{}/task/", root_, pid);
   for (const std::string& task : list_folder(tasks)) {
-    const auto cpu = qemu_vcpu_number(trim(read_file(tasks + task + "/comm").value_or("")));
+    const auto cpu = vcpu_number_in(trim(read_file(tasks + task + "/comm").value_or("")));
     const auto thread = parse_integer<std::int32_t>(task);
     // A thread that a vCPU thread starts inherits its name, and comes later.
     if (cpu && thread && (*cpu >= threads.size() || threads[*cpu] == 0 || *thread < threads[*cpu]))

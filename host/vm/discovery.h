@@ -5,27 +5,23 @@
 #include <vector>
 
 #include "common/clock/evidence.h"
+#include "host/vm/vm.h"
 
 namespace tsync {
-
-struct Vm {
-  std::string name;  // may be empty
-  std::int32_t pid = 0;
-  std::optional<std::uint32_t> cid;
-  std::vector<std::int32_t> vcpu_threads;    // by guest CPU; 0 where unknown
-  std::vector<std::int32_t> helper_threads;  // its other threads, and the kernel's that work for it
-};
 
 // What the host's files tell of its VMs. Tests give it another root.
 class VmDirectory {
  public:
   explicit VmDirectory(std::string root = {}) : root_(std::move(root)) {}
 
-  // Every QEMU, started by hand or by libvirt.
+  // Every process that holds a KVM descriptor for a VM, whatever its program. Only root sees other users'.
   std::vector<Vm> list() const;
+  // None if that process holds no VM.
+  std::optional<Vm> find(std::int32_t pid) const;
 
   std::vector<std::int32_t> threads_of(std::int32_t pid) const;
-  std::vector<std::int32_t> threads_by_name(std::int32_t pid) const;  // by guest CPU; 0 where none is so named
+  std::vector<std::int32_t> threads_by_name(
+      std::int32_t pid) const;  // by the VMM's number; 0 where none is so named
   const std::string& root() const { return root_; }
   std::int32_t process_of(std::int32_t thread) const;  // 0 if it is gone
 
@@ -33,6 +29,8 @@ class VmDirectory {
   std::vector<std::string> kvm_folders(std::int32_t pid, const std::vector<std::int32_t>& threads) const;
 
  private:
+  std::vector<Vm> list(std::optional<std::int32_t> only) const;
+  std::optional<Vm> examine(std::int32_t pid) const;
   void add_libvirt_status(std::vector<Vm>& vms) const;
   void add_helpers(std::vector<Vm>& vms, const std::vector<std::int32_t>& kernel_threads) const;
   std::vector<std::string> vcpu_folders(std::int32_t pid) const;

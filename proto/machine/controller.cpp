@@ -68,17 +68,18 @@ void Controller::probe(const RoundPlan& plan, std::int64_t now) {
   if (state_ < State::kConfigured || state_ > State::kStopped || probing()) return;
   for (const auto cpu : plan.cpus) {
     if (pending_.contains(cpu)) continue;
-    send_probe(cpu, plan.exits, plan.pings);
+    send_probe({{.cpu = cpu, .exits = plan.exits}, {}, plan.pings - 1, plan.wall_readings});
     ++awaited_;
   }
   if (awaited_ > 0) round_deadline_ = now + std::min(kRoundPatience, timeout_);
 }
 
-void Controller::send_probe(std::uint32_t cpu, std::uint32_t exits, std::uint32_t pings) {
-  const wire::Probe probe{cpu, effects_.pick_probe_number(), exits};
-  if (exits > 0) effects_.expect_exits(probe);
-  pending_[cpu] = {probe, effects_.read_trace_clock(), pings - 1};
-  effects_.send(probe);
+void Controller::send_probe(PendingProbe next) {
+  next.probe.number = effects_.pick_probe_number();
+  PendingProbe& pending = pending_[next.probe.cpu] = next;
+  effects_.probe_leaves(next.probe);
+  pending.sent = effects_.read_trace_clock();
+  effects_.send(next.probe);
 }
 
 void Controller::accept_reply(const wire::ProbeReply& reply) {
@@ -87,27 +88,35 @@ void Controller::accept_reply(const wire::ProbeReply& reply) {
   if (found == pending_.end() || found->second.probe.number != reply.number)
     fail("it answered a probe that was not sent");
   const PendingProbe pending = found->second;
-  if (reply.exit_stamps.size() > pending.probe.exits) fail("it sent more readings than were asked for");
+  if (reply.exit_stamps.size() > pending.probe.exits ||
+      reply.wall_readings.size() > pending.probe.wall_readings)
+    fail("it sent more readings than were asked for");
   pending_.erase(found);
   effects_.probed(reply, {{reply.stamp}, pending.sent, received, Source::kPtp});
   if (!pending.awaited) return;
   if (reply.ran && pending.pings_left > 0) {
-    send_probe(reply.cpu, 0, pending.pings_left);
+    const std::uint32_t readings = pending.later_wall_readings;
+    send_probe({{.cpu = reply.cpu, .wall_readings = readings}, {}, pending.pings_left - 1, readings});
   } else if (--awaited_ == 0) {
     round_deadline_.reset();
   }
 }
 
-void Controller::accept_hello(wire::Hello hello) {
-  if (const auto problem = wire::incompatibility(host_hello(), hello)) return on_closed(*problem);
-  auto& cpus = hello.online_cpus;
+void Controller::accept_online(CpuList cpus) {
   std::sort(cpus.begin(), cpus.end());
   cpus.erase(std::unique(cpus.begin(), cpus.end()), cpus.end());
-  if (hello.cpu_count > kMaxCpus || cpus.empty() || cpus.back() >= hello.cpu_count)
+  if (agent_.cpu_count > kMaxCpus || cpus.empty() || cpus.back() >= agent_.cpu_count)
     fail("its list of CPUs is impossible");
+  agent_.online_cpus = std::move(cpus);
+}
+
+void Controller::accept_hello(wire::Hello hello) {
+  if (const auto problem = wire::incompatibility(host_hello(), hello)) return on_closed(*problem);
+
   hello.uname = hello.uname.substr(0, kMaxText);
   hello.release = hello.release.substr(0, kMaxText);
   agent_ = std::move(hello);
+  accept_online(agent_.online_cpus);
   state_ = State::kGreeted;
 }
 
@@ -150,6 +159,9 @@ void Controller::handle(wire::Message& message, std::int64_t now) {
     trigger_ = triggered->cause.substr(0, kMaxText);
   } else if (const auto* heartbeat = std::get_if<wire::Heartbeat>(&message)) {
     if (state_ >= State::kTracing && state_ <= State::kStopping) effects_.keep(heartbeat->anchor);
+  } else if (auto* online = std::get_if<wire::OnlineCpus>(&message)) {
+    expect(State::kConfigured, State::kStopping);
+    accept_online(std::move(online->cpus));
   } else if (const auto* challenge = std::get_if<wire::Challenge>(&message)) {
     if (std::exchange(challenged_, true) || state_ != State::kGreeting) fail("it sent a challenge out of turn");
     effects_.answer(*challenge);

@@ -12,8 +12,9 @@ namespace tsync {
 
 struct RoundPlan {
   CpuList cpus;
-  std::uint32_t pings = 1;  // probes to each CPU, one after another
-  std::uint32_t exits = 0;  // readings between exits, asked for in the first of them
+  std::uint32_t pings = 1;          // probes to each CPU, one after another
+  std::uint32_t exits = 0;          // readings between exits, asked for in the first of them
+  std::uint32_t wall_readings = 0;  // asked for in each of the others
 };
 
 // The host's end of one connection. It does no I/O: messages and the time (steady nanoseconds) come
@@ -43,7 +44,7 @@ class Controller {
     virtual void answer(const wire::Challenge& challenge) = 0;
     virtual HostStamp read_trace_clock() = 0;
     virtual std::uint32_t pick_probe_number() = 0;
-    virtual void expect_exits(const wire::Probe& probe) = 0;
+    virtual void probe_leaves(const wire::Probe& probe) = 0;
     virtual void probed(const wire::ProbeReply& reply, const Bracket& round_trip) = 0;
     virtual void keep(const Metadata& metadata) = 0;
     virtual void keep(const Pages& pages) = 0;
@@ -90,12 +91,14 @@ class Controller {
     wire::Probe probe;
     HostStamp sent;
     std::uint32_t pings_left = 0;
+    std::uint32_t later_wall_readings = 0;
     bool awaited = true;  // by the current round
   };
 
   void enter(State state, std::int64_t now);
   void request(State from, const wire::Message& message, State to, std::int64_t now);
-  void send_probe(std::uint32_t cpu, std::uint32_t exits, std::uint32_t pings);
+  void send_probe(PendingProbe next);
+  void accept_online(CpuList cpus);
   void expect(State first, State last) const;
   void handle(wire::Message& message, std::int64_t now);
   void accept_hello(wire::Hello hello);

@@ -24,8 +24,8 @@ void Responder::advance(State from, State to) {
 
 void Responder::handle(const wire::Message& message) {
   if (const auto* probe = std::get_if<wire::Probe>(&message)) {
-    const bool allowed =
-        state_ >= State::kConfigured && probe->cpu < cpu_count_ && probe->exits <= wire::kMaxExitsPerProbe;
+    const bool allowed = state_ >= State::kConfigured && probe->cpu < cpu_count_ &&
+                         std::max(probe->exits, probe->wall_readings) <= wire::kMaxExitsPerProbe;
     if (!allowed || !probing_.insert(probe->cpu).second) fail("the host sent an impossible probe");
     effects_.begin_probe(*probe);
   } else if (const auto* hello = std::get_if<wire::Hello>(&message)) {

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "common/clock/wall_clock.h"
 #include "common/tracedat/capture_data.h"
 #include "common/tracedat/page.h"
 
@@ -15,11 +16,12 @@ namespace tsync::wire {
 
 inline constexpr std::uint32_t kAgentPort = 824;
 inline constexpr std::uint32_t kProtocolVersion = 2;
-inline constexpr std::uint32_t kMaxExitsPerProbe = 64;
+inline constexpr std::uint32_t kMaxExitsPerProbe = 64;  // of each kind
 inline constexpr std::string_view kMagic = "tsync";
 
 // What a side can do beyond the protocol's version. Unknown ones are ignored.
 inline constexpr std::string_view kExitProbes = "exit-probes";
+inline constexpr std::string_view kPtpKvm = "ptp-kvm";
 
 // The host's first message, and the agent's first to a host that has proved itself. Both then speak the
 // lower of the two versions.
@@ -112,11 +114,13 @@ struct Probe {
   std::uint32_t cpu = 0;
   std::uint32_t number = 0;  // of the first exit; also names the probe
   std::uint32_t exits = 0;   // readings wanted between exits
+  std::uint32_t wall_readings = 0;
 
   static void fields(auto& self, auto&& field) {
     field(1, self.cpu);
     field(2, self.number);
     field(3, self.exits);
+    field(4, self.wall_readings);
   }
 };
 
@@ -127,6 +131,7 @@ struct ProbeReply {
   bool ran = false;  // false if the CPU is offline or closed to the agent
   std::int64_t stamp = 0;
   std::vector<std::int64_t> exit_stamps;  // the k-th was read between exits number + k and number + k + 1
+  std::vector<WallReading> wall_readings;
 
   static void fields(auto& self, auto&& field) {
     field(1, self.cpu);
@@ -134,7 +139,16 @@ struct ProbeReply {
     field(3, self.ran);
     field(4, self.stamp);
     field(5, self.exit_stamps);
+    field(6, self.wall_readings);
   }
+};
+
+// From the agent, when they have changed.
+struct OnlineCpus {
+  static constexpr std::uint16_t kKind = 21;
+  std::vector<std::uint32_t> cpus;
+
+  static void fields(auto& self, auto&& field) { field(1, self.cpus); }
 };
 
 template <std::uint16_t Kind>
@@ -170,9 +184,9 @@ struct Triggered {
   static void fields(auto& self, auto&& field) { field(1, self.cause); }
 };
 
-using Message =
-    std::variant<Hello, Refusal, Configure, Configured, Metadata, Pages, Probe, ProbeReply, Start, Started,
-                 Stop, Stopped, Heartbeat, Goodbye, Release, Hold, Held, Triggered, Challenge, Proof>;
+using Message = std::variant<Hello, Refusal, Configure, Configured, Metadata, Pages, Probe, ProbeReply, Start,
+                             Started, Stop, Stopped, Heartbeat, Goodbye, Release, Hold, Held, Triggered,
+                             Challenge, Proof, OnlineCpus>;
 
 std::string encode(const Message& message);
 

@@ -25,7 +25,7 @@ struct IdleHost : Controller::Effects {
   void send(const wire::Message&) override {}
   HostStamp read_trace_clock() override { return {1}; }
   std::uint32_t pick_probe_number() override { return 128; }
-  void expect_exits(const wire::Probe&) override {}
+  void probe_leaves(const wire::Probe&) override {}
   void probed(const wire::ProbeReply&, const Bracket&) override {}
   void keep(const Metadata&) override {}
   void keep(const Pages&) override {}

@@ -3,6 +3,8 @@ import pytest
 from tests.support.lab import run_scenario
 from tests.support.programs import ROOT
 
+IN_CI = ("test_recording", "test_clocks", "test_machines", "test_deaths")
+
 
 @pytest.fixture(scope="module")
 def lab_options():
@@ -20,7 +22,7 @@ def lab(request, tmp_path_factory, lab_options):
 
 
 def pytest_collection_modifyitems(items):
-    """Emulation is slow, and a cold scripts/check has 40 minutes on two cores."""
+    """Emulation is slow, and a cold scripts/check has 50 minutes on two cores."""
     for item in items:
-        if item.path.parent.name == "lab" and item.path.stem not in ("test_recording", "test_clocks"):
+        if item.path.parent.name == "lab" and item.path.stem not in IN_CI:
             item.add_marker("long")

@@ -12,7 +12,7 @@ from tests.support.programs import ROOT, as_root, tsync
 def lab_options(dist, tmp_path_factory):
     image = tmp_path_factory.mktemp("disk") / "image"
     as_root(ROOT / "tests/tools/service-image", image, *dist.glob("tsync-guest_*.deb"))
-    return ["-d", image, "-k", "-p", dist / "tsync-guest-static"]
+    return ["-d", image, "-k", "old=linux-image-cloud-amd64", "-p", dist / "tsync-guest-static"]
 
 
 def test_a_recording_starts_the_service(lab):

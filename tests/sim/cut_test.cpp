@@ -55,7 +55,7 @@ class CutSession {
     void keep(const Anchor&) override {}
     HostStamp read_trace_clock() override { return {session.now_}; }
     std::uint32_t pick_probe_number() override { return 128; }
-    void expect_exits(const wire::Probe&) override {}
+    void probe_leaves(const wire::Probe&) override {}
     void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
       session.journal_.append(VcpuEvidence{reply.cpu, {{round_trip}}});
     }

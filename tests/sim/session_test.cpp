@@ -65,6 +65,7 @@ class MadeUpKernel : public Kernel {
     }
 
     HostStamp now() const override { return {FakeGuest::now()}; }
+    WallSample sample_wall_clock() const override { return {}; }
     bool sees_probes() const override { return false; }
     bool sees_steps() const override { return true; }
     void watch_edges(bool) override {}
@@ -116,6 +117,9 @@ class Recorded : public testing::Test {
     agents_thread_ = std::thread([this] { loop_.run(); });
     config.guests = {{fmt::format("vm1=unix:{}/{}", kernel.root, agent)}};
     plug_in_vcpu(0);
+    const std::string descriptors = fmt::format("{}/proc/{}/fd", kernel.root, getpid());
+    std::filesystem::create_directories(descriptors);
+    std::filesystem::create_symlink("anon_inode:kvm-vm", descriptors + "/9");
     session.emplace(
         config, [](const SessionStatus&) {}, kernel);
     ASSERT_TRUE(eventually([this] { return session->status().state >= State::kTracing; }));

@@ -76,6 +76,21 @@ TEST(Simulation, TruthStaysInsideThroughStepsAndStarvation) {
   }
 }
 
+// The kernel lets a daemon slew by a tenth.
+TEST(Simulation, PtpKvmHoldsWhileTheHostsWallClockIsSlewedAndStepped) {
+  for (std::uint64_t seed = 0; seed < runs(); ++seed) {
+    Scenario scenario = any_hardware(seed);
+    scenario.clock = Clock::kMonoRaw;
+    scenario.ratio = 1.00002;
+    scenario.exits = false;
+    scenario.ptp_kvm = true;
+    scenario.wall_slew = std::array{0.0, 500e-6, 0.1}[seed % 3];
+    scenario.wall_step = std::array<std::int64_t, 4>{0, 700, 20 * kNsPerUs, 3600 * kNsPerSecond}[seed % 4];
+    if (seed % 5 == 0) scenario.steps = {{5 * kNsPerSecond, -2 * kNsPerSecond, Step::Kind::kSeen, true}};
+    EXPECT_FALSE(expect_sound(scenario, 999).unseen_step) << seed;
+  }
+}
+
 TEST(Simulation, VsockProbesAloneHoldOnALopsidedLink) {
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     expect_sound({.seed = seed,

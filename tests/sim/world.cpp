@@ -38,6 +38,17 @@ class Truth {
     return kvm_clock(cpu, host).at({host}).guest.count + std::llround(swing);
   }
 
+  std::int64_t wall_setting(std::int64_t host) const { return host / (7 * kNsPerMs) % 2 * scenario_.wall_step; }
+
+  std::int64_t wall_clock(std::int64_t host) const {
+    constexpr std::int64_t kPeriod = 700 * kNsPerMs;
+    double slewed = 0;
+    for (std::int64_t from = scenario_.uptime - kPeriod; from < host; from += kPeriod)
+      slewed += std::sin(static_cast<double>(from % 1009 + scenario_.seed)) * scenario_.wall_slew *
+                static_cast<double>(std::min(host - from, kPeriod));
+    return host + std::llround(slewed) + wall_setting(host);
+  }
+
   std::int64_t stillness(const Step& step) const {
     return step.pause ? std::llround(static_cast<double>(-step.size) / scenario_.ratio) : 0;
   }
@@ -80,6 +91,9 @@ class World : KvmWitness {
 
  private:
   HostStamp now() const override { return {now_}; }
+  WallSample sample_wall_clock() const override {
+    return {{now_ - 30}, {now_ + 10}, truth_.wall_clock(now_), truth_.wall_setting(now_)};
+  }
   bool sees_probes() const override { return scenario_.exits; }
   bool sees_steps() const override { return true; }
   void watch_edges(bool) override {}
@@ -118,7 +132,7 @@ class World : KvmWitness {
     void keep(const Anchor&) override {}
     HostStamp read_trace_clock() override { return world.now(); }
     std::uint32_t pick_probe_number() override { return probe_number_from(world.random_()); }
-    void expect_exits(const wire::Probe& probe) override { world.sync_->expect_exits(probe); }
+    void probe_leaves(const wire::Probe& probe) override { world.sync_->probe_leaves(probe); }
     void probed(const wire::ProbeReply& reply, const Bracket& round_trip) override {
       world.sync_->probed(reply, round_trip);
     }
@@ -134,7 +148,8 @@ class World : KvmWitness {
                   [this](wire::Message m) { world.controller_.on_message(std::move(m), world.now_); });
     }
     wire::Hello introduce() override {
-      return {.abilities = {std::string(wire::kExitProbes)},
+      return {.abilities = {std::string(wire::kExitProbes),
+                            std::string(world.scenario_.ptp_kvm ? wire::kPtpKvm : "")},
               .cpu_count = world.scenario_.vcpus,
               .online_cpus = world.cpus()};
     }
@@ -196,6 +211,18 @@ class World : KvmWitness {
       matcher_.on_edge(thread, {time}, true);
       time = truth_.runnable_from(time + heavy_tailed(scenario_.exit_cost * 2 / 5));
       if (i < probe.exits) reply.exit_stamps.push_back(truth_.guest_clock(probe.cpu, time));
+    }
+    for (std::uint32_t i = 0; i < probe.wall_readings; ++i) {
+      const std::int64_t before = time = truth_.runnable_from(time);
+      const std::int64_t since = heavy_tailed(scenario_.exit_cost);
+      const std::int64_t until = heavy_tailed(scenario_.exit_cost);
+      const std::int64_t between = time = truth_.runnable_from(time + since);
+      time = truth_.runnable_from(time + until);
+      reply.wall_readings.push_back({{truth_.guest_clock(probe.cpu, between)},
+                                     truth_.wall_clock(before),
+                                     truth_.wall_clock(time),
+                                     since - 20,
+                                     until - 20});
     }
     return reply;
   }

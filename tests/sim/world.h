@@ -33,6 +33,9 @@ struct Scenario {
   std::int64_t skew = 0;  // between one vCPU's clock and the next
   bool exits = true;
   bool kvm = false;
+  bool ptp_kvm = false;
+  double wall_slew = 0;        // the host's wall clock runs fast or slow by up to this, anew every 0.7 s
+  std::int64_t wall_step = 0;  // and is set forward and back by this, in turn, every 7 ms
   std::int64_t exit_cost = kNsPerUs;
   std::int64_t delay_out = 15 * kNsPerUs;
   std::int64_t delay_back = 15 * kNsPerUs;

@@ -18,8 +18,13 @@ def vcpu_threads(host: Path, guest: Path) -> list[int]:
     return [int(thread) for thread in re.findall(r"\d+ (\d+) \[guest cpu", entry)]
 
 
-def containment(recording: Path, threads: list[int] | None = None, guest_file: str = "") -> Counter[str]:
-    """How many guest events are inside a run of their vCPU, outside, or beyond the host's trace."""
+def containment(
+    recording: Path, threads: list[int] | None = None, guest_file: str = "", fast_path: bool = False
+) -> Counter[str]:
+    """How many guest events are inside a run of their vCPU, outside, or beyond the host's trace.
+
+    With `fast_path`, as on Linux 5.10, the guest also ran between two exits that have no entry between them.
+    """
     host, guest = files_of(recording)[:2]
     guest = recording / guest_file if guest_file else guest
     threads = threads or vcpu_threads(host, guest)
@@ -36,7 +41,9 @@ def containment(recording: Path, threads: list[int] | None = None, guest_file: s
         if before < 0 or before == len(edges) - 1:
             counts["unjudged"] += 1
         else:
-            counts["inside" if entered[threads[cpu]][before] or edges[before] == time else "outside"] += 1
+            came_in, comes_in = entered[threads[cpu]][before : before + 2]
+            inside = came_in or edges[before] == time or (fast_path and not comes_in)
+            counts["inside" if inside else "outside"] += 1
     return counts
 
 

@@ -1,6 +1,7 @@
 """Runs a scenario in the lab, and reads what it left."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +12,12 @@ from tests.support import judge
 from tests.support.programs import BIN, ROOT, run, tsync
 
 CRASHED = 125
+KERNELS = {
+    "5.10": "linux-image-cloud-amd64/bullseye",
+    "6.1": "linux-image-cloud-amd64",
+    "6.12": "linux-image-6.12-cloud-amd64",
+    "rt": "linux-image-rt-amd64/trixie",
+}
 
 
 @dataclass
@@ -61,11 +68,17 @@ class Lab:
         return [miss for at, miss in probes if at < between], [miss for at, miss in probes if at >= between]
 
 
-def run_scenario(script: Path, folder: Path, *programs: object, options: Sequence[object] = ()) -> Lab:
-    flags = [word for p in (BIN / "tsync-host", BIN / "tsync-guest", *programs) for word in ("-p", p)]
-    flags += options
+def run_scenario(
+    script: Path, folder: Path, *programs: object, options: Sequence[object] = (), machine: str = "amd", kernel: str = ""
+) -> Lab:
+    ours = ROOT / "build-arm64/bin" if machine == "arm64" else BIN
+    if machine == "arm64":
+        run(ROOT / "scripts/build-static", "arm64", "tsync-host", "tsync-guest")
+    flags = [word for p in (ours / "tsync-host", ours / "tsync-guest", *programs) for word in ("-p", p)]
+    flags += ["-m", machine, *options]
+    environment = os.environ | ({"TSYNC_LAB_KERNEL": kernel} if kernel else {})
     for _ in range(2):  # the emulator crashes now and then
-        result = run(ROOT / "tests/lab/vmlab", *flags, "-t", 2400, "-o", folder, script, status=None)
+        result = run(ROOT / "tests/lab/vmlab", *flags, "-t", 2400, "-o", folder, script, status=None, env=environment)
         if result.returncode != CRASHED:
             break
     if result.returncode == CRASHED or not (folder / ".status").exists():

@@ -7,6 +7,7 @@
 #include "common/clock/evidence_log.h"
 #include "common/clock/tick_scale.h"
 #include "common/clock/timebase.h"
+#include "common/clock/wall_clock.h"
 #include "host/sync/exit_matcher.h"
 #include "host/sync/guest_map.h"
 
@@ -217,6 +218,30 @@ TEST_F(ExitMatching, FallsBackToTheCpuidsWhenEdgesAreLost) {
 TEST_F(ExitMatching, RefusesANumberThatAnotherProcessUsedToo) {
   matcher.on_cpuid(7, {60}, 129);
   EXPECT_FALSE(matcher.match(128, readings));
+}
+
+TEST(WallClock, TheBracketHoldsWhereverItsRateChanges) {
+  for (const double change : {0.1, -0.1}) {
+    for (std::int64_t bend = 0; bend < 200'000; bend += 7'000) {
+      const auto wall = [&](std::int64_t host) {
+        return host + std::llround(change * static_cast<double>(std::max<std::int64_t>(host - bend, 0)));
+      };
+      const auto sample = [&](std::int64_t host) { return WallSample{{host - 20}, {host + 20}, wall(host)}; };
+      const WallWindow window{sample(1000), sample(100'000), sample(200'000)};
+      const auto bracket = window.bracket_of({{5}, wall(149'000), wall(151'000), 1000, 1000}, TickScale{});
+      EXPECT_TRUE(bracket && bracket->earliest.count <= 150'000 && bracket->latest.count >= 150'000) << bend;
+    }
+  }
+}
+
+TEST(WallClock, AStepOrAReadingFromOutsideTheWindowGivesNoBracket) {
+  WallWindow window{{{100}, {110}, 105}, {{1000}, {1010}, 1005}, {{2000}, {2010}, 2005}};
+  EXPECT_TRUE(window.bracket_of({{5}, 1400, 1500}, TickScale{}));
+  EXPECT_FALSE(window.bracket_of({{5}, 900, 1500}, TickScale{}));
+  EXPECT_FALSE(window.bracket_of({{5}, 1400, INT64_MAX}, TickScale{}));
+  EXPECT_FALSE(window.bracket_of({{5}, 1400, 1500, INT64_MAX, INT64_MIN}, TickScale{}));
+  window.after.setting_ns = 1;
+  EXPECT_FALSE(window.bracket_of({{5}, 1400, 1500}, TickScale{}));
 }
 
 }  // namespace

@@ -96,7 +96,7 @@ class ControllerTest : public testing::Test, Controller::Effects {
   void keep(const Anchor&) override {}
   HostStamp read_trace_clock() override { return {}; }
   std::uint32_t pick_probe_number() override { return 128; }
-  void expect_exits(const wire::Probe&) override {}
+  void probe_leaves(const wire::Probe&) override {}
   void probed(const wire::ProbeReply&, const Bracket&) override { ++replies; }
   void keep(const Metadata&) override {}
   void keep(const Pages&) override {}

@@ -1,6 +1,7 @@
 #include "common/ftrace/setup.h"
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
 #include <filesystem>
 #include <fstream>
@@ -9,6 +10,7 @@
 #include "host/session/kvm_watch.h"
 #include "host/vm/address.h"
 #include "host/vm/proc_facts.h"
+#include "host/vm/vmm_command.h"
 
 // What is decided before a recording starts. Nothing here touches tracefs or vsock.
 namespace tsync {
@@ -42,7 +44,19 @@ class FakeHost : public testing::Test {
         "<domstatus pid='30'><vcpus><vcpu id='0' pid='35'/></vcpus><domain><name>plugged</name>"
         "<devices><vsock model='virtio'><cid auto='yes' address='9'/></vsock></devices></domain></domstatus>");
     put("proc/40/cmdline", "kvm\0-name\0deaf\0"s);
-    put("proc/50/cmdline", "vim\0-name\0db\0"s);
+    put("proc/50/cmdline", "qemu-system-x86_64\0-accel\0tcg\0-name\0db\0"s);
+    for (const int pid : {10, 20, 30, 40}) open_in(pid, 9, "kvm-vm");
+    open_in(50, 9, "[eventfd]");
+  }
+  void open_in(int pid, int descriptor, const std::string& what) const {
+    const std::string folder = fmt::format("{}/proc/{}/fd/", root, pid);
+    std::filesystem::create_directories(folder);
+    std::filesystem::create_symlink("anon_inode:" + what, folder + std::to_string(descriptor));
+  }
+  Vm started_as(const std::string& command) {
+    put(fmt::format("proc/{}/cmdline", ++last_pid), command);
+    open_in(last_pid, 9, "kvm-vm");
+    return VmDirectory(root).find(last_pid).value_or(Vm{});
   }
   void TearDown() override { std::filesystem::remove_all(root); }
 
@@ -53,6 +67,7 @@ class FakeHost : public testing::Test {
   }
   GuestAddress resolve(const char* typed) const { return resolve_guest(typed, VmDirectory(root).list()); }
 
+  int last_pid = 60;
   std::string root = testing::TempDir() + "tsync-XXXXXX";
 };
 
@@ -66,10 +81,49 @@ TEST_F(FakeHost, FindsQemusStartedByHandAndByLibvirt) {
   EXPECT_EQ(resolve("fc=unix:/run/a=b.sock").socket_path, "/run/a=b.sock");
 }
 
+TEST_F(FakeHost, TakesNamesFromEachManager) {
+  const Vm proxmox = started_as("/usr/bin/kvm\0-id\0"s + "104\0-name\0mail,debug-threads=on\0"s);
+  EXPECT_EQ(proxmox.name, "mail");
+  EXPECT_NE(vsock_advice(proxmox).find("qm reboot 104"), std::string::npos);
+
+  put("proc/62/root/run/incus/c1/qemu.conf",
+      "[device \"qemu_vsock\"]\ndriver = \"vhost-vsock-pci\"\nguest-cid = \"2882343476\"\n");
+  const Vm incus = started_as("qemu-system-x86_64\0-S\0-name\0c1\0-readconfig\0/run/incus/c1/qemu.conf\0"s);
+  EXPECT_EQ(std::tie(incus.name, incus.cid), std::tuple("c1", 2882343476U));
+
+  const Vm kubevirt = started_as(
+      "/usr/libexec/qemu-kvm\0-name\0guest=default_web\0-chardev\0socket,path=/var/run/kubevirt-private/s\0"s);
+  EXPECT_EQ(kubevirt.name, "default_web");
+  EXPECT_NE(vsock_advice(kubevirt).find("autoattachVSOCK"), std::string::npos);
+
+  put("proc/64/task/66/comm", "fc_vcpu 0\n");
+  const Vm firecracker = started_as("/firecracker\0--id\0f1\0"s);
+  EXPECT_EQ(firecracker.vcpu_threads, std::vector{66});
+  EXPECT_NE(vsock_advice(firecracker).find("--guest f1=unix:PATH"), std::string::npos);
+
+  put("proc/65/task/67/comm", "vcpu0\n");
+  put("proc/65/task/68/comm", "vcpu3\n");
+  EXPECT_EQ(started_as("renamed-vmm\0"s).vcpu_count, 2);
+}
+
+TEST_F(FakeHost, ANameNeverBecomesPartOfACommand) {
+  EXPECT_EQ(vsock_advice({.name = "a; reboot", .manager = Vm::Manager::kLibvirt}).find("reboot"),
+            std::string::npos);
+}
+
+TEST_F(FakeHost, ALackOfDescriptorsDoesNotPassForALackOfVms) {
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit none{0, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &none);
+  const std::string error = error_of([&] { resolve("db"); });
+  setrlimit(RLIMIT_NOFILE, &usual);
+  EXPECT_NE(error.find("raise ulimit -n"), std::string::npos) << error;
+}
+
 TEST_F(FakeHost, AWrongNameListsTheRightOnes) {
-  EXPECT_EQ(
-      error_of([&] { resolve("web"); }),
-      "no VM is called 'web'; running here: a,b (CID 3), db (CID 7), deaf (no vsock device), plugged (CID 9)");
+  EXPECT_EQ(error_of([&] { resolve("web"); }),
+            "no VM is called 'web'; running here: a,b (CID 3), db (CID 7), deaf (no CID), plugged (CID 9)");
   EXPECT_NE(error_of([&] { resolve("deaf"); }).find("-device vhost-vsock-pci"), std::string::npos);
   EXPECT_THROW(resolve("2"), UsageError);
 }

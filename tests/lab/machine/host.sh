@@ -1,8 +1,17 @@
 # shellcheck shell=sh
 # What a lab script can call.
 
+read -r machine </machine
+vmm=qemu-system-x86_64 console=ttyS0 results=/dev/vda
+case $machine in
+  # Guests stay off CPU 0: the emulator's other CPUs write to its mode flags without a lock.
+  amd | mended) vmm="taskset 6 $vmm" ;;
+  arm64) vmm='qemu-system-aarch64 -M virt,gic-version=3' console=ttyAMA0 ;;
+  intel) results=/dev/sda ;;
+esac
+
 # start_guest NAME CID VCPUS [KERNEL_ARGS]: boots a KVM guest and returns once it is up.
-# QEMU_ARGS adds to QEMU's flags, or overrides them.
+# QEMU_ARGS adds to QEMU's flags, or overrides them. VSOCK replaces those of the vsock device.
 start_guest() {
   launch_guest "$@"
   await_guest "$1"
@@ -12,15 +21,17 @@ launch_guest() {
   rm -f "/run/$1.in" "/run/$1.out"
   mkfifo "/run/$1.in" "/run/$1.out"
   echo $((10000 + $2)) >"/run/$1.monitor"
+  lines='-serial chardev:lines'
+  [ "$machine" != arm64 ] || lines='-device virtio-serial-pci -device virtconsole,chardev=lines'
   {
-    # Guests stay off CPU 0: the emulator's other CPUs write to its mode flags without a lock.
-    # shellcheck disable=SC2086 # a list of flags
-    taskset 6 qemu-system-x86_64 -L /firmware -name "guest=$1,debug-threads=on" -enable-kvm -cpu host \
+    # shellcheck disable=SC2086 # lists of flags
+    $vmm -L /firmware -name "guest=$1,debug-threads=on" -enable-kvm -cpu host \
       -smp "$3" -m 512 -nodefaults -display none -no-reboot -pidfile "/run/$1.pid" \
-      -chardev "file,id=console,path=/out/$1.console,append=on" -serial chardev:console -serial "pipe:/run/$1" \
-      -monitor "tcp:127.0.0.1:$((10000 + $2)),server=on,wait=off" \
-      -device "vhost-vsock-pci,guest-cid=$2" -kernel /vmlinux -initrd /guest.cpio \
-      -append "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests ${4:-}" ${QEMU_ARGS:-}
+      -chardev "file,id=console,path=/out/$1.console,append=on" -serial chardev:console \
+      -chardev "pipe,id=lines,path=/run/$1" $lines -monitor "tcp:127.0.0.1:$((10000 + $2)),server=on,wait=off" \
+      ${VSOCK--device vhost-vsock-pci,guest-cid=$2} \
+      -kernel "/kernels/${KERNEL:-same}/vmlinux" -initrd "/kernels/${KERNEL:-same}/guest.cpio" \
+      -append "console=$console quiet panic=-1 mitigations=off cryptomgr.notests ${4:-}" ${QEMU_ARGS:-}
     rm -f "/run/$1.pid"
     echo "guest $1 is gone @done 125" 1<>"/run/$1.out"
   } &
@@ -108,5 +119,5 @@ cd /out || exit
 # shellcheck source=/dev/null
 (. /script)
 echo $? >/out/.status
-tar -cf /dev/vda -C /out .
+tar -cf "$results" -C /out .
 sync

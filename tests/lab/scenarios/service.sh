@@ -53,7 +53,7 @@ in_guest vm1 'systemctl stop tsync-guest.socket; cd /sys/bus/virtio/drivers/vmw_
 step no-device in_guest vm1 "systemctl start tsync-guest.socket tsync-guest.service; $units; systemctl -q --failed"
 kill_guest vm1
 
-QEMU_ARGS='-kernel /old/vmlinux -initrd /old/guest.cpio' start_guest vm1 3 2
+KERNEL=old start_guest vm1 3 2
 in_guest vm1 'rm -r /lib /usr/lib /lib64; cp /usr/local/bin/tsync-guest-static /usr/local/bin/tsync-guest' >/dev/null
 start_agent vm1
 in_guest vm1 'spawn worker 2 bursts'
