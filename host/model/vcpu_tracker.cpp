@@ -122,7 +122,8 @@ void VcpuTracker::moved(HostTime now, const Scheduler::Stay& left, Scheduler::Tr
   }
   if (!sleep_undecided_) release_held();
 
-  if (thread_.asleep()) polling_ = false;
+  if (thread_.asleep() || thread_.state == State::kPreempted)
+    polling_ = false;  // KVM polls only while it is alone
   if (thread_.state == State::kUnknown || (thread_.state != State::kRunning && place_ == Place::kGuest))
     place_ = Place::kUnknown;
   refresh(now);

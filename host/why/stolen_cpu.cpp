@@ -2,6 +2,7 @@
 // CPU.
 
 #include "common/base/grow.h"
+#include "common/base/linux_version.h"
 #include "common/base/text.h"
 #include "host/analysis/crowding.h"
 #include "host/why/detector.h"
@@ -11,13 +12,8 @@ namespace {
 
 // From Linux 6.12 a deadline server, not a limit, gives ordinary tasks their turn.
 std::string_view real_time_limit(const MachineFile& host) {
-  const auto words = split(host.header().uname, " ");
-  const auto numbers = words.size() > 2 ? split(words[2], ".-+") : std::vector<std::string_view>();
-  if (numbers.size() < 2) return "";
-  return std::pair(parse_integer<int>(numbers[0]).value_or(0), parse_integer<int>(numbers[1]).value_or(0)) >=
-                 std::pair(6, 12)
-             ? "deadline_server"
-             : "rt_runtime";
+  const auto version = linux_version_in(host.header().uname);
+  return !version ? "" : version >= LinuxVersion{6, 12} ? "deadline_server" : "rt_runtime";
 }
 
 class StolenCpu : public Detector {

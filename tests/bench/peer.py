@@ -10,4 +10,4 @@ def run_beside_peer(script: Path, folder: Path, *programs: object) -> Lab:
     folder.mkdir(parents=True, exist_ok=True)
     whole = folder / "script.sh"
     whole.write_text(script.with_name("peer.sh").read_text() + script.read_text())
-    return run_scenario(whole, folder, DEBIAN_TRACE_CMD, *programs)
+    return run_scenario(whole, folder, DEBIAN_TRACE_CMD, "/usr/bin/time", *programs, machine="counted")

@@ -1,25 +1,43 @@
 # shellcheck shell=sh
-# What the lab's benchmarks start with: a guest with both agents.
-start_guest vm1 3 2
+# What the lab's benchmarks start with: a guest with both agents. It has the host's one CPU whenever it wants
+# it, and nothing polls, since every task would delay it.
+start_guest vm1 3 1
 start_agent vm1
 in_guest vm1 'trace-cmd agent --notimeout >/dev/null 2>&1 &'
+vcpu=$(vcpu_thread vm1 0)
 
-cat >/tmp/hold <<'END'
-#!/bin/sh
-touch /tmp/began
-until [ -e /tmp/done ]; do sleep 0.5; done
-END
+mkfifo /run/began /run/done
+printf '#!/bin/sh\necho >/run/began\nread -r _ </run/done\n' >/tmp/hold
 chmod +x /tmp/hold
 
 # during WORK RECORDER...: runs the function WORK while that recorder traces.
 during() {
   work=$1
   shift
-  rm -f /tmp/began /tmp/done
   "$@" /tmp/hold &
   holder=$!
-  until [ -e /tmp/began ]; do sleep 0.2; done
+  read -r _ </run/began
   "$work"
-  touch /tmp/done
+  echo >/run/done
   wait $holder
+}
+
+events='-e sched:sched_switch -e sched:sched_wak* -e irq -e irq_vectors'
+host_events="$events -e kvm:kvm_entry -e kvm:kvm_exit"
+
+# peer NAME CLOCK COMMAND... and alike NAME COMMAND...: trace-cmd and tsync, on the same events.
+peer() {
+  name=$1 clock=$2
+  shift 2
+  mkdir "$name"
+  # shellcheck disable=SC2086 # lists of flags
+  step "$name" /usr/local/bin/time -f '%U %S' -o "$name.cpu" trace-cmd record --notimeout -o "$name/trace.dat" \
+    ${clock:+-C $clock} $host_events -A 3 --name vm1 ${clock:+-C $clock} $events "$@"
+}
+alike() {
+  name=$1
+  shift
+  # shellcheck disable=SC2086 # lists of flags
+  step "$name" /usr/local/bin/time -f '%U %S' -o "$name.cpu" tsync-host record -o "$name" --no-default-events \
+    $host_events --guest vm1 $events -- "$@"
 }

@@ -1,37 +1,56 @@
 # shellcheck shell=sh
 # The lab's half of recording.py. It follows peer.sh.
-in_guest vm1 'tsync-start-latency echo >/dev/null 2>&1 & sleep 3'
+alike warm-up true
+alike true true
+record true-default -- true
+peer peer-true '' true
+
+in_guest vm1 'tsync-start-latency echo >/dev/null 2>&1 & sleep 1'
 step start tsync-start-latency
 
-# The same number of system calls on both sides, whoever records them.
+# Nanoseconds on a CPU.
+vcpu_time() { cut -d ' ' -f 1 "/proc/${vcpu:?}/schedstat"; }
+
+latency() {
+  /usr/local/bin/chrt -f -p 50 "$vcpu"
+  sleep 0.5
+  before=$(vcpu_time)
+  in_guest vm1 'cyclictest -q -m -p 80 -t 1 -i 1000 -D 3 -N 2>/dev/null' >"$recorder.cyclictest"
+  echo $(($(vcpu_time) - before)) >"$recorder.vcpu"
+  /usr/local/bin/chrt -o -p 0 "$vcpu"
+}
+recorder=none && during latency env
+recorder=ours && during latency alike ours
+recorder=lean && during latency record lean --profile lean --
+recorder=default && during latency record default --
+recorder=peer && during latency peer peer ''
+
+# The same system calls on both sides, whoever records them.
 flood() {
-  calls='dd if=/dev/zero of=/dev/null bs=1 count=50000 2>/dev/null'
-  taskset 1 sh -c "$calls" &
+  calls='dd if=/dev/zero of=/dev/null bs=1 count=150000 2>/dev/null'
+  sh -c "$calls"
   in_guest vm1 "$calls"
-  wait $!
 }
 
 # In hundredths of a second, with its children's.
 agent_time() {
-  sleep 3
+  sleep 1
   in_guest vm1 "awk '{ print \$14 + \$15 + \$16 + \$17 }' /proc/\$(pidof $1 | tr ' ' '\\n' | sort -n | head -n 1)/stat"
 }
 
-# measure NAME AGENT RECORDER...
+# measure NAME AGENT WORK RECORDER ARGUMENT...
 measure() {
-  name=$1 agent=$2
-  shift 2
-  agent_time "$agent" >"$name.agent"
-  during flood step "$name" /usr/local/bin/time -f '%U %S' -o "$name.cpu" "$@"
-  agent_time "$agent" >>"$name.agent"
+  run=$1 agent=$2 work=$3 recorder=$4
+  shift 4
+  agent_time "$agent" >"$run.agent"
+  during "$work" "$recorder" "$run" "$@"
+  agent_time "$agent" >>"$run.agent"
 }
 
-what='-b 1024 -e raw_syscalls:sys_enter -e raw_syscalls:sys_exit'
-for round in 1 2 3; do
-  mkdir "peer-$round"
-  # shellcheck disable=SC2086 # a list of flags
-  {
-    measure "ours-$round" tsync-guest tsync-host record -o "ours-$round" -C x86-tsc --no-default-events $what --guest vm1 $what --
-    measure "peer-$round" trace-cmd trace-cmd record --notimeout -o "peer-$round/trace.dat" -C x86-tsc $what -A 3 --name vm1 -C x86-tsc $what
-  }
+events='-e raw_syscalls:sys_enter -e raw_syscalls:sys_exit'
+# shellcheck disable=SC2034 # for peer.sh
+host_events=$events
+for work in true flood; do
+  measure "ours-$work" tsync-guest $work alike
+  measure "peer-after-$work" trace-cmd $work peer ''
 done

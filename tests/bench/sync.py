@@ -1,7 +1,6 @@
 """Measures our sync beside trace-cmd's in one lab run, with the truth taken from KVM."""
 
 import argparse
-import re
 import statistics
 import tempfile
 from pathlib import Path
@@ -14,7 +13,7 @@ from tests.support.programs import tsync
 
 
 def micro(ns: float) -> str:
-    return f"{ns / 1000:.1f} µs"
+    return f"{ns / 1000:.3f} µs"
 
 
 def outside(recording: Path, threads: list[int] | None = None) -> str:
@@ -39,44 +38,26 @@ def accuracy(lab: Lab, pairs: list[str]) -> None:
     ns_per_tick = scale["multiplier"] / 2 ** scale["shift"]
     theirs = statistics.median(judge.true_errors(lab / "peer-probed/trace-vm1.dat", offset)) * ns_per_tick
     rows = [["trace-cmd, probing", micro(theirs), "none", "", outside(lab / "peer-probed", threads)]]
-    for method in ("exit", "ptp"):
+    for method in ("auto", "ptp-kvm", "exit", "ptp"):
         found = lab.errors_and_bounds(method)
         error, bound = (statistics.median(column) for column in zip(*found, strict=True))
         held = f"{sum(e <= b for e, b in found):,} of {len(found):,} events"
         share = f"{micro(error)} ({error / theirs:.3f} of trace-cmd's)"
         rows.append([f"`--sync {method}`", share, micro(bound), held, outside(lab / method)])
-    for clock in ("mono_raw", "local"):
-        name = f"paused-{clock}"
-        rows.append([f"trace-cmd on `{clock}`, paused", "", "none", "", outside(lab / f"peer-{name}", threads)])
-        before, after = (f"{side.count(0)} of {len(side)}" for side in lab.held_out_misses(name))
-        stated = micro(lab.manifest(name)["machines"][1]["sync"]["bound_ns"]["median"])
-        held = f"held-out probes: {before} before, {after} after"
-        rows.append([f"`--sync auto` on `{clock}`, paused", "", stated, held, outside(lab / name)])
+    rows.append(["trace-cmd on `mono_raw`, paused", "", "none", "", outside(lab / "peer-paused", threads)])
+    before, after = (f"{side.count(0)} of {len(side)}" for side in lab.held_out_misses("paused"))
+    sync = lab.manifest("paused")["machines"][1]["sync"]
+    held = f"{sync['held_out']['agreeing']} of {sync['held_out']['checked']} held-out probes"
+    hit = f"inside their bracket: {before} before, {after} after"
+    rows.append(["`--sync auto`, the same", hit, micro(sync["bound_ns"]["median"]), held, outside(lab / "paused")])
     scratch = lab / "resynced"
     rows.append(resync_row("trace-cmd's probed pair", lab / "peer-probed", scratch, offset, ns_per_tick))
-    rows.append(resync_row("trace-cmd's paused pair", lab / "peer-paused-local", scratch, None, 1))
+    rows.append(resync_row("trace-cmd's paused pair", lab / "peer-paused", scratch, None, 1))
     for pair in pairs:
         folder, *truth = pair.split(",")
         known = (int(truth[0]), 1 / float(truth[1])) if truth else (None, 1.0)
         rows.append(resync_row(f"`{Path(folder).name}`", Path(folder), scratch, *known))
     print_table(["Case", "Median true error", "Median bound", "Bound held for", "Outside their run"], rows)
-
-
-def disturbance(lab: Lab) -> None:
-    rows = []
-    for label, name in (("none", "none"), ("tsync", "ours"), ("trace-cmd", "peer")):
-        runs = re.findall(r"Min: *(\d+).*Avg: *(\d+) Max: *(\d+)", lab.text(f"cyclictest-{name}"))
-        rows.append([label, *(", ".join(column) for column in zip(*runs, strict=True))])
-    print_table(["Recorder", "cyclictest min (µs)", "mean (µs)", "max (µs)"], rows)
-
-
-def start_up(lab: Lab) -> None:
-    steps = [[lab.step(f"{who}-{n}") for n in (1, 2, 3)] for who in ("true", "peer-true")]
-    if any(step.status != 0 for runs in steps for step in runs):
-        raise SystemExit(f"a recording failed: {steps}")
-    ours, theirs = (statistics.median(step.seconds for step in runs) for runs in steps)
-    row = ["`record -- true`, median of 3", f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}"]
-    print_table(["Wall time", "tsync", "trace-cmd", "Ratio"], [row])
 
 
 def main() -> None:
@@ -86,10 +67,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         folder = arguments.keep or Path(temporary)
-        lab = run_beside_peer(Path(__file__).with_suffix(".sh"), folder, "cyclictest")
+        lab = run_beside_peer(Path(__file__).with_suffix(".sh"), folder)
         accuracy(lab, arguments.pairs)
-        disturbance(lab)
-        start_up(lab)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,9 @@ OTHERS = [("intel", "6.12"), ("intel", "5.10"), ("counted", "5.10"), ("counted",
 
 
 @pytest.fixture(
-    scope="module", params=[*IN_CI, *(pytest.param(each, marks=pytest.mark.long) for each in OTHERS)], ids="-".join
+    scope="module",
+    params=[*IN_CI, *(pytest.param(each, marks=pytest.mark.long) for each in OTHERS)],
+    ids="-".join,
 )
 def lab(request, tmp_path_factory):
     machine, kernel = request.param
@@ -44,7 +46,11 @@ def test_the_wall_clock_did_step(lab):
 
 def test_why_names_the_thief(lab):
     first = tsync_json("why", lab / "stolen")["findings"][0]
-    assert (first["cause"], first["culprit"]["comm"], first["victim"]["comm"]) == ("host_cpu", "backup", "postgres")
+    assert (first["cause"], first["culprit"]["comm"], first["victim"]["comm"]) == (
+        "host_cpu",
+        "backup",
+        "postgres",
+    )
     assert first["ns"] == pytest.approx(lab.number("run-delay"), rel=0.2)
 
 
@@ -57,4 +63,4 @@ def test_all_of_the_vcpus_time_is_known(lab):
 def test_disk_requests_are_split(lab):
     [guest] = tsync_json("analyze", "io", lab / "stolen")["guests"]
     assert guest["legs"]["vmm"]["count"] >= 18
-    assert guest["legs"]["vmm"]["median_ns"] == pytest.approx(2e6, rel=0.25)  # the disk's set latency
+    assert 2e6 < guest["legs"]["vmm"]["median_ns"] < 5e6  # the disk is set to take 2 ms

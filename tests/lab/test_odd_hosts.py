@@ -15,7 +15,10 @@ def lab_options():
 
 
 def test_vcpus_are_counted_whatever_their_ids_and_the_programs_name(lab):
-    assert [json.loads(lab.step(f"{name}-list").out)["vms"][0]["vcpus"] for name in ("sparse", "plugged")] == [2, 3]
+    assert [json.loads(lab.step(f"{name}-list").out)["vms"][0]["vcpus"] for name in ("sparse", "plugged")] == [
+        2,
+        3,
+    ]
 
 
 def test_a_vcpu_that_is_plugged_in_gets_its_thread_and_a_bound(lab):

@@ -23,4 +23,8 @@ def test_it_says_which_buffer_kept_its_size(lab):
 
 
 def test_nothing_is_left(lab):
-    assert (lab.text("left-by-starved"), lab.text("left-by-spinning"), lab.number("agent-threads")) == ("", "", 1)
+    assert (lab.text("left-by-starved"), lab.text("left-by-spinning"), lab.number("agent-threads")) == (
+        "",
+        "",
+        1,
+    )

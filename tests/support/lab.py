@@ -69,7 +69,12 @@ class Lab:
 
 
 def run_scenario(
-    script: Path, folder: Path, *programs: object, options: Sequence[object] = (), machine: str = "amd", kernel: str = ""
+    script: Path,
+    folder: Path,
+    *programs: object,
+    options: Sequence[object] = (),
+    machine: str = "amd",
+    kernel: str = "",
 ) -> Lab:
     ours = ROOT / "build-arm64/bin" if machine == "arm64" else BIN
     if machine == "arm64":
@@ -78,7 +83,9 @@ def run_scenario(
     flags += ["-m", machine, *options]
     environment = os.environ | ({"TSYNC_LAB_KERNEL": kernel} if kernel else {})
     for _ in range(2):  # the emulator crashes now and then
-        result = run(ROOT / "tests/lab/vmlab", *flags, "-t", 2400, "-o", folder, script, status=None, env=environment)
+        result = run(
+            ROOT / "tests/lab/vmlab", *flags, "-t", 2400, "-o", folder, script, status=None, env=environment
+        )
         if result.returncode != CRASHED:
             break
     if result.returncode == CRASHED or not (folder / ".status").exists():

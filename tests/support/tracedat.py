@@ -63,6 +63,7 @@ EVENTS = {
     "kvm_async_pf_ready": ("kvm", "unsigned long token", '"%lu", REC->token'),
     "swap_in": ("tsync", "unsigned long ip", '"%lx", REC->ip'),
     "split_lock": ("tsync", "unsigned long ip", '"%lx", REC->ip'),
+    "kvm_wfx_arm64": ("kvm", "unsigned int is_wfe", '"%u", REC->is_wfe'),
     "garbled": ("test", "int value", '"%d", what(((REC->value'),
 }
 IDS = {name: number for number, name in enumerate(EVENTS, start=5)}

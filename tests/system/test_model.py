@@ -57,6 +57,15 @@ def test_a_long_softirq_is_no_quota(tmp_path):
     assert "the NET_RX softirq (14.0 ms)" in text and "quota" not in text
 
 
+def test_a_vcpu_that_loses_its_cpu_while_it_polls_has_stalled_if_it_then_has_work(tmp_path):
+    stage = Stage()
+    stage.run(US, HLT)
+    stage.give_way(OTHER, 500 * MS)
+    stage.now += 20 * US
+    [finding] = tsync_json("why", stage.write(tmp_path))["findings"]
+    assert (finding["cause"], finding["culprit"]["comm"], finding["ns"]) == ("host_cpu", "backup", 500 * MS)
+
+
 def woken_late(stage):
     """A timer wakes shop, and backup keeps the halted vCPU waiting for 300 ms."""
     stage.guest()

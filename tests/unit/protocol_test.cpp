@@ -15,8 +15,8 @@ constexpr std::int64_t kTimeout = 10 * kNsPerSecond;
 
 // An agent of any release must go on understanding these bytes.
 TEST(Wire, VersionOneEncodingIsFixed) {
-  EXPECT_EQ(wire::encode(wire::Probe{1, 128, 12}),
-            std::string("\x07\0\0\0\x07\0\x08\x01\x10\x80\x01\x18\x0c", 13));
+  EXPECT_EQ(wire::encode(wire::Probe{1, 128, 12, 4}),
+            std::string("\x09\0\0\0\x07\0\x08\x01\x10\x80\x01\x18\x0c\x20\x04", 15));
 }
 
 TEST(Wire, PagesFramedInPlaceAreTheSameBytes) {
