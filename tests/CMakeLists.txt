@@ -22,6 +22,8 @@ if(TARGET tsync)
   target_link_libraries(tsync-start-latency PRIVATE tsync tsync_link)
 endif()
 
+add_executable(tsync-ways-to-read bench/ways_to_read.cpp)
+target_link_libraries(tsync-ways-to-read PRIVATE tsync_ftrace)
 add_executable(tsync-tile bench/tile.cpp)
 target_link_libraries(tsync-tile PRIVATE tsync_tracedat)
 

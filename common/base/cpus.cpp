@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -86,6 +87,15 @@ std::optional<std::uint32_t> vcpu_number_in(std::string_view name) {
 CpuList online_cpus() { return system_cpus("online"); }
 CpuList possible_cpus() { return system_cpus("possible"); }
 
+CpuList isolated_cpus() {
+  const CpuList unscheduled = system_cpus("isolated");
+  const CpuList tickless = system_cpus("nohz_full");
+  CpuList either;
+  std::set_union(unscheduled.begin(), unscheduled.end(), tickless.begin(), tickless.end(),
+                 std::back_inserter(either));
+  return either;
+}
+
 bool run_on(const CpuList& cpus) {
   CpuSet set{};
   for (const auto cpu : cpus) CPU_SET_S(cpu, sizeof set, set.data());
@@ -100,9 +110,7 @@ void share_affinity_with(pid_t thread) {
 void avoid_isolated_cpus() {
   CpuSet set{};
   if (sched_getaffinity(0, sizeof set, set.data()) != 0) return;
-  for (const char* kind : {"isolated", "nohz_full"}) {
-    for (const auto cpu : system_cpus(kind)) CPU_CLR_S(cpu, sizeof set, set.data());
-  }
+  for (const auto cpu : isolated_cpus()) CPU_CLR_S(cpu, sizeof set, set.data());
   sched_setaffinity(0, sizeof set, set.data());  // refused, harmlessly, if no CPU is left
 }
 

@@ -23,13 +23,14 @@ std::optional<std::uint32_t> vcpu_number_in(std::string_view thread_name);
 
 CpuList online_cpus();
 CpuList possible_cpus();
+CpuList isolated_cpus();  // by isolcpus or nohz_full
 
 // Confines the calling thread. False if it may run on none of the CPUs.
 bool run_on(const CpuList& cpus);
 
 // Lets that thread run wherever the calling one may.
 void share_affinity_with(pid_t thread);
-// Moves the calling thread off the CPUs that isolcpus and nohz_full reserve.
+// Moves the calling thread off the isolated CPUs.
 void avoid_isolated_cpus();
 
 }  // namespace tsync

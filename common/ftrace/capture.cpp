@@ -1,7 +1,6 @@
 #include "common/ftrace/capture.h"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 
 #include "common/base/cpus.h"
 #include "common/base/text.h"
@@ -11,14 +10,28 @@
 namespace tsync {
 namespace {
 
-constexpr std::size_t kMessageBytes = 256 << 10;
-constexpr std::int64_t kFlushInterval = 400 * kNsPerMs;  // so that a sudden end loses under a second
-constexpr int kRestMs = 2;  // before Linux 6.1, poll ignores buffer_percent and wakes for every event
-constexpr int kTripwireMs = 100;
+std::optional<TaskNames::SwitchFormat> switch_format(const Instance& instance, const EnabledEvents& events) {
+  const std::string event = "sched/sched_switch";
+  const auto id =
+      events.contains(event) && events.at(event)->filter.empty() ? instance.id_of(event) : std::nullopt;
+  if (!id) return std::nullopt;
+  const std::string format = instance.read("events/" + event + "/format");
+  const auto at = [&](const char* field) { return field_attribute(format, field, "offset:"); };
+  const TaskNames::SwitchFormat found{
+      *id, {at(" prev_pid;"), at(" next_pid;")}, {at(" prev_comm[16];"), at(" next_comm[16];")}};
+  return found.name_at[0] != 0 && found.name_at[1] != 0 ? std::optional(found) : std::nullopt;
+}
+
+bool prints_a_function(std::string_view format) {
+  constexpr std::array kConversions = {"%ps", "%pS", "%pf", "%pF", "%pB"};
+  return std::any_of(kConversions.begin(), kConversions.end(),
+                     [&](const char* each) { return format.find(each) != std::string_view::npos; });
+}
 
 }  // namespace
 
-Capture::Capture(TraceSpec spec, const std::string& clock, CaptureSink sink, const std::vector<Kprobe>& probes)
+Capture::Capture(TraceSpec spec, const std::string& clock, CaptureSink sink, SymbolNeed symbols,
+                 const std::vector<Kprobe>& probes)
     : spec_(std::move(spec)),
       sink_(std::move(sink)),
       probes_(probes),
@@ -27,34 +40,62 @@ Capture::Capture(TraceSpec spec, const std::string& clock, CaptureSink sink, con
       events_(apply(spec_, instance_, instance_.is_top() ? std::vector<std::string>() : probes_.events())),
       tripwires_(spec_, events_, instance_),
       ring_(instance_),
-      message_(kMessageBytes),
-      gap_before_(ring_.cpu_count()),
-      flowing_(!spec_.hold),
-      dropped_last_(ring_.cpu_count()),
-      news_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd") {
-  if (!news_) fail("cannot make an eventfd: {}", errno_text());
+      task_names_(switch_format(instance_, events_), sink_.metadata),
+      cpus_(ring_.cpu_count()),
+      flowing_(!spec_.hold) {
   for (const auto cpu : spec_.buffer_kb != 0 ? resize_buffers(instance_, spec_.buffer_kb) : CpuList{})
     sink_.metadata({Metadata::Type::kNote,
                     {},
                     fmt::format("-b was not applied to CPU {}, which a real-time task never leaves", cpu)});
   instance_.try_write("buffer_percent", "20");  // read-only on some kernels
-  describe_kernel(instance_, events_, sink_.metadata);
-  describe_symbols(sink_.metadata);
-  task_names_.report_running(sink_.metadata);
-  if (spec_.user_stacks) describe_process_maps(spec_.pids, sink_.metadata);
+  describe(symbols);
+  start_threads();
+}
 
-  thread_ = std::thread([this] {
+Capture::~Capture() { join(); }
+
+void Capture::describe(SymbolNeed symbols) {
+  if (instance_.is_top() || instance_.read("options/copy_trace_marker").starts_with('1'))
+    symbols = std::max(symbols, SymbolNeed::kMarkers);
+  if (spec_.kernel_stacks || !spec_.tracer.empty()) symbols = SymbolNeed::kAll;
+  describe_kernel(instance_, events_, [&](Metadata piece) {
+    if (piece.type == Metadata::Type::kFormat && piece.name != "ftrace" && prints_a_function(piece.text))
+      symbols = std::max(symbols, SymbolNeed::kLasting);
+    sink_.metadata(std::move(piece));
+  });
+  describe_symbols(symbols, sink_.metadata);
+  task_names_.report(running_task_names());
+  if (spec_.user_stacks) describe_process_maps(spec_.pids, sink_.metadata);
+}
+
+void Capture::start_threads() {
+  // Neighbours tend to be busy together, so each reader takes its CPUs from all over.
+  const CpuList all = possible_cpus();
+  std::vector<CpuList> shares((all.size() + PageFlow::kCpusEach - 1) / PageFlow::kCpusEach);
+  for (std::size_t i = 0; i < all.size(); ++i) shares[i % shares.size()].push_back(all[i]);
+  for (CpuList& share : shares)
+    flows_.emplace_back(ring_, std::move(share), flowing_, std::bind_front(&Capture::take, this),
+                        [this] { note_failure(); });
+  housekeeper_ = std::thread([this] {
     try {
       avoid_isolated_cpus();
-      work();
-    } catch (const std::exception& error) {
-      failure_ = std::current_exception();
-      sink_.failed(fmt::format("the trace can no longer be read: {}", error.what()));
+      keep_house();
+    } catch (const std::exception&) {
+      note_failure();
     }
   });
 }
 
-Capture::~Capture() { join(); }
+// From a handler.
+void Capture::note_failure() {
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    const std::lock_guard lock(sharing_);
+    if (!std::exchange(failure_, std::current_exception()))
+      sink_.failed(fmt::format("the trace can no longer be read: {}", error.what()));
+  }
+}
 
 std::vector<std::string> Capture::defaults_among(const std::vector<std::string>& names) const {
   std::vector<std::string> found;
@@ -82,8 +123,8 @@ void Capture::sieve_defaults(const std::vector<std::string>& names, std::vector<
   Sieve sieve{.stacks = {id_of("ftrace/kernel_stack"), id_of("ftrace/user_stack")},
               .threads = std::move(threads)};
   for (const std::string& event : defaults_among(names)) sieve.events.push_back(id_of(event));
-  const std::lock_guard lock(sieving_);
-  sieve_ = std::make_shared<Sieve>(std::move(sieve));
+  const std::lock_guard lock(sharing_);
+  sieve_ = sieve.events.empty() ? nullptr : std::make_shared<Sieve>(std::move(sieve));
 }
 
 void Capture::start() {
@@ -92,28 +133,32 @@ void Capture::start() {
 }
 
 void Capture::join() {
-  if (!thread_.joinable()) return;
-  ending_ = true;
-  eventfd_write(news_.descriptor(), 1);
-  thread_.join();
+  {
+    const std::lock_guard lock(chores_);
+    ending_ = true;
+  }
+  ended_.notify_all();
+  if (housekeeper_.joinable()) housekeeper_.join();
+  for (PageFlow& flow : flows_) flow.end();
 }
 
 void Capture::release() {
   flowing_ = true;
-  eventfd_write(news_.descriptor(), 1);
+  for (PageFlow& flow : flows_) flow.set_flowing(true);
+}
+
+// Twice the ring holds all that was written before now, even if a flood keeps ahead of us.
+void Capture::drain() {
+  constexpr std::uint64_t kKernelDefaultKb = 1408;
+  for (PageFlow& flow : flows_) flow.drain(2 * std::max(spec_.buffer_kb, kKernelDefaultKb) * 1024);
 }
 
 void Capture::hold() {
-  constexpr std::uint64_t kKernelDefaultKb = 1408;
-  const std::lock_guard lock(reading_);
-  flowing_ = false;
+  const std::lock_guard lock(chores_);
   do_chores();
-  for (std::uint32_t cpu = 0; cpu < ring_.cpu_count(); ++cpu) {
-    // Twice the ring holds all that was written before now, even if a flood keeps ahead of us.
-    auto allowance = 2 * std::max(spec_.buffer_kb, kKernelDefaultKb) * 1024 / kMessageBytes + 1;
-    while (forward(cpu, true) && --allowance > 0) {
-    }
-  }
+  flowing_ = false;
+  for (PageFlow& flow : flows_) flow.set_flowing(false);
+  drain();
   look_for_triggers();
   describe_ending();
 }
@@ -122,40 +167,34 @@ void Capture::stop() {
   tracing_ = false;
   instance_.set_tracing(false);
   join();
-  instance_.set_tracing(false);  // the thread may have taken the first for another's doing
+  instance_.set_tracing(false);  // the housekeeper may have taken the first for another's doing
   if (failure_) std::rethrow_exception(failure_);
   if (spec_.hold) return;
-  forward_all();
+  for (PageFlow& flow : flows_) flow.drain_to_the_end();
   describe_ending();
 }
 
+void Capture::report_recent_names() {
+  task_names_.report(read_file(require_tracefs() + "/saved_cmdlines").value_or(""));
+}
+
 void Capture::describe_ending() {
-  task_names_.report_recent(sink_.metadata);
+  report_recent_names();
   offline_.look();
   offline_.report(sink_.metadata);
   describe_cpu_stats(instance_, sink_.metadata);
   if (spec_.user_stacks) describe_process_maps(spec_.pids, sink_.metadata);
 }
 
-// True if there may be more.
-bool Capture::forward(std::uint32_t cpu, bool stop_when_caught_up) {
-  const std::size_t size = ring_.read(cpu, message_, stop_when_caught_up);
-  if (size == 0) return false;
-  if (gap_before_[cpu]) mark_loss(message_.data(), layout());
-  gap_before_[cpu] = false;
-  std::unique_lock lock(sieving_);
+void Capture::take(std::uint32_t cpu, std::span<char> pages, TaskNames::Memory& names) {
+  if (cpus_[cpu].gap_before.exchange(false)) mark_loss(pages.data(), layout());
+  std::unique_lock lock(sharing_);
   const auto sieve = sieve_;
   lock.unlock();
-  const std::size_t kept = sieve ? sieve->apply({message_.data(), size}, layout(), dropped_last_[cpu]) : size;
-  if (kept > 0) sink_.pages(cpu, {message_.data(), kept});
-  return size == message_.size();
-}
-
-void Capture::forward_all() {
-  for (std::uint32_t cpu = 0; cpu < ring_.cpu_count(); ++cpu) {
-    while (forward(cpu, false)) {
-    }
-  }
+  const std::string_view kept(pages.data(),
+                              sieve ? sieve->apply(pages, layout(), cpus_[cpu].dropped_last) : pages.size());
+  task_names_.learn_from(kept, layout(), names);
+  if (!kept.empty()) sink_.pages(cpu, kept);
 }
 
 // As cyclictest --breaktrace does to the top buffer.
@@ -173,8 +212,8 @@ void Capture::look_for_triggers() {
 // It waits for the kernel, so it comes only once the buffers are safe.
 void Capture::rearm() {
   if (switched_off_by_another()) {
-    forward_all();
-    gap_before_.assign(ring_.cpu_count(), true);
+    drain();
+    for (CpuState& cpu : cpus_) cpu.gap_before = true;
     instance_.set_tracing(true);
   }
   if (std::exchange(triggered_, false)) tripwires_.rearm();
@@ -184,51 +223,26 @@ void Capture::do_chores() {
   look_for_triggers();
   rearm();
   if (!tracing_) return;
-  task_names_.report_recent(sink_.metadata);
+  if (task_names_.met_a_stranger()) report_recent_names();
   offline_.look();
   offline_.report(sink_.metadata);
 }
 
-// The last of `waits` is for news.
-void Capture::wait_for_pages(std::vector<pollfd>& waits, bool any_behind) const {
-  for (pollfd& wait : waits) wait.revents = 0;
-  if (!flowing_) {
-    poll(&waits.back(), 1, tripwires_.empty() ? static_cast<int>(kFlushInterval / kNsPerMs) : kTripwireMs);
-  } else if (!any_behind && poll(&waits.back(), 1, kRestMs) == 0) {
-    poll(waits.data(), waits.size(),
-         static_cast<int>(std::max<std::int64_t>(chores_due_ - steady_ns(), 0) / kNsPerMs + 1));
-  } else {
-    poll(waits.data(), waits.size(), 0);
-  }
-}
-
-void Capture::work() {
-  const std::uint32_t cpus = ring_.cpu_count();
-  std::vector<pollfd> waits(cpus + 1, {news_.descriptor(), POLLIN, 0});
-  for (std::uint32_t cpu = 0; cpu < cpus; ++cpu) waits[cpu].fd = ring_.descriptor(cpu);
-  std::vector<bool> behind(cpus);
-  for (bool any_behind = false; wait_for_pages(waits, any_behind), !ending_;) {
-    eventfd_t count = 0;
-    const bool released = waits.back().revents != 0 && eventfd_read(news_.descriptor(), &count) == 0;
-    if (ending_) return;
-    const std::lock_guard lock(reading_);
-    const bool due = steady_ns() >= chores_due_;
-    if (due) chores_due_ = steady_ns() + kFlushInterval;
-    any_behind = false;
-    if (!flowing_) {
-      look_for_triggers();
-      if (due && tracing_) task_names_.report_recent(sink_.metadata);
-      if (due) offline_.look();
+void Capture::keep_house() {
+  constexpr std::int64_t kTripwireInterval = 100 * kNsPerMs;
+  std::unique_lock lock(chores_);
+  const auto pause =
+      std::chrono::nanoseconds(tripwires_.empty() ? PageFlow::kFlushInterval : kTripwireInterval);
+  for (std::int64_t due = 0; !ended_.wait_for(lock, pause, [this] { return ending_; });) {
+    if (!flowing_) look_for_triggers();
+    if (steady_ns() < due) continue;
+    due = steady_ns() + PageFlow::kFlushInterval - kNsPerMs;
+    if (flowing_) {
+      do_chores();
       continue;
     }
-    for (std::uint32_t cpu = 0; cpu < cpus; ++cpu) {
-      if ((waits[cpu].revents & (POLLERR | POLLNVAL)) != 0)
-        waits[cpu].fd = -1;  // no buffer yet: left to the timer
-      if (due || released || behind[cpu] || (waits[cpu].revents & POLLIN) != 0)
-        behind[cpu] = forward(cpu, true);
-      any_behind = any_behind || behind[cpu];
-    }
-    if (due && !released) do_chores();
+    if (tracing_ && !task_names_.has_switches()) report_recent_names();  // before the kernel forgets them
+    offline_.look();
   }
 }
 

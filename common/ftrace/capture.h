@@ -1,7 +1,6 @@
 #pragma once
 
-#include <poll.h>
-
+#include <condition_variable>
 #include <deque>
 #include <exception>
 #include <functional>
@@ -9,14 +8,17 @@
 #include <thread>
 
 #include "common/ftrace/description.h"
+#include "common/ftrace/kernel_symbols.h"
 #include "common/ftrace/kprobes.h"
+#include "common/ftrace/page_flow.h"
 #include "common/ftrace/ring_reader.h"
+#include "common/ftrace/task_names.h"
 #include "common/ftrace/tripwires.h"
 #include "common/tracedat/sieve.h"
 
 namespace tsync {
 
-// Called from whichever thread is at work, never from two at once. While `pages` blocks, the
+// Called from several threads at once, but for each CPU in order. While `pages` blocks, the
 // kernel's buffers fill, and what they drop is marked in later pages.
 struct CaptureSink {
   MetadataSink metadata;
@@ -30,7 +32,9 @@ struct CaptureSink {
 class Capture {
  public:
   // Sets everything up and sends the metadata, so that start() only flips a switch.
-  Capture(TraceSpec spec, const std::string& clock, CaptureSink sink, const std::vector<Kprobe>& probes = {});
+  // It sends the symbols that its own events need, and at least `symbols`.
+  Capture(TraceSpec spec, const std::string& clock, CaptureSink sink, SymbolNeed symbols,
+          const std::vector<Kprobe>& probes = {});
   ~Capture();
 
   const PageLayout& layout() const { return instance_.layout(); }
@@ -48,14 +52,23 @@ class Capture {
   void stop();
 
  private:
-  void work();
-  void wait_for_pages(std::vector<pollfd>& waits, bool any_behind) const;
+  // What only that CPU's reader touches.
+  struct CpuState {
+    std::atomic<bool> gap_before = false;  // its next page follows a time with tracing off
+    bool dropped_last = false;
+  };
+
+  void describe(SymbolNeed symbols);
+  void start_threads();
+  void take(std::uint32_t cpu, std::span<char> pages, TaskNames::Memory& names);
+  void note_failure();
+  void keep_house();
   void do_chores();
   void look_for_triggers();
   void rearm();
   std::vector<std::string> defaults_among(const std::vector<std::string>& names) const;
-  bool forward(std::uint32_t cpu, bool stop_when_caught_up);
-  void forward_all();
+  void drain();
+  void report_recent_names();
   void describe_ending();
   bool switched_off_by_another() const;
   void join();
@@ -67,23 +80,21 @@ class Capture {
   EnabledEvents events_;
   Tripwires tripwires_;
   RingReader ring_;
-  std::vector<char> message_;
-  TaskNameTracker task_names_;
+  TaskNames task_names_;
   OfflineCpus offline_;
-  std::vector<bool> gap_before_;  // by CPU: its next page follows a time with tracing off
+  std::deque<CpuState> cpus_;
   std::atomic<bool> tracing_ = false;
   std::atomic<bool> flowing_;
-  std::atomic<bool> ending_ = false;
-  std::mutex reading_;  // guards the buffers, the sink and the tripwires
-  std::int64_t chores_due_ = 0;
+  std::mutex chores_;  // guards the tripwires and these three
+  std::condition_variable ended_;
+  bool ending_ = false;
   bool triggered_ = false;
   std::map<std::string, std::uint16_t> ids_;
-  std::mutex sieving_;
+  std::mutex sharing_;  // guards the next two
   std::shared_ptr<const Sieve> sieve_;
-  std::deque<bool> dropped_last_;  // by CPU
-  File news_;
   std::exception_ptr failure_;
-  std::thread thread_;
+  std::deque<PageFlow> flows_;
+  std::thread housekeeper_;
 };
 
 }  // namespace tsync

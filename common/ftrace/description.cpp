@@ -14,15 +14,6 @@ using Type = Metadata::Type;
 
 constexpr std::size_t kPieceSize = 256 << 10;
 
-void send_lines(Type type, std::string_view text, const MetadataSink& sink) {
-  while (!text.empty()) {
-    const std::size_t line_end = text.find('\n', kPieceSize);
-    const std::size_t size = line_end == std::string_view::npos ? text.size() : line_end + 1;
-    sink({type, {}, std::string(text.substr(0, size))});
-    text.remove_prefix(size);
-  }
-}
-
 std::vector<std::int32_t> numbered_entries(const std::string& folder) {
   std::vector<std::int32_t> numbers;
   for (const std::string& name : list_folder(folder)) {
@@ -55,18 +46,6 @@ void describe_kernel(const Instance& instance, const EnabledEvents& events, cons
   }
   for (const auto& [event, choice] : events) send_format(event);
   send_lines(Type::kPrintk, read_file(tracefs + "/printk_formats").value_or(""), sink);
-}
-
-void describe_symbols(const MetadataSink& sink) {
-  const std::string all = read_file("/proc/kallsyms").value_or("");
-  std::string wanted;
-  wanted.reserve(all.size());
-  for (const std::string_view line : split(all, "\n")) {
-    // A third of the list names the padding before functions, where no address in a trace points.
-    const std::size_t name = line.find(' ') + 3;
-    if (name < line.size() && !line.substr(name).starts_with("__pfx_")) wanted.append(line).push_back('\n');
-  }
-  send_lines(Type::kSymbols, wanted, sink);
 }
 
 void describe_cpu_stats(const Instance& instance, const MetadataSink& sink) {
@@ -120,7 +99,7 @@ void OfflineCpus::report(const MetadataSink& sink) {
   for (const auto cpu : std::exchange(gone_, {})) sink({Type::kOfflineCpu, std::to_string(cpu)});
 }
 
-void TaskNameTracker::report_running(const MetadataSink& sink) {
+std::string running_task_names() {
   std::string lines;
   for (const auto pid : numbered_entries("/proc")) {
     const std::string tasks = fmt::format("/proc/{}/task", pid);
@@ -131,29 +110,16 @@ void TaskNameTracker::report_running(const MetadataSink& sink) {
       lines += fmt::format("{} {}\n", tid, name.substr(0, 15));
     }
   }
-  report(lines, sink);
+  return lines;
 }
 
-void TaskNameTracker::report_recent(const MetadataSink& sink) {
-  report(read_file(require_tracefs() + "/saved_cmdlines").value_or(""), sink);
-}
-
-void TaskNameTracker::report(const std::string& lines, const MetadataSink& sink) {
-  send_lines(Type::kTaskNames, reported_.take_fresh(lines), sink);
-}
-
-std::string ReportedNames::take_fresh(std::string_view lines) {
-  std::string fresh;
-  for (const auto line : split(lines, "\n")) {
-    const auto space = line.find(' ');
-    if (space == std::string_view::npos || space + 1 == line.size() || line.ends_with(" <...>")) continue;
-    if (names_.size() >= kMost) names_.clear();
-    std::string& known = names_[std::string(line.substr(0, space))];
-    if (known == line.substr(space + 1)) continue;
-    known = line.substr(space + 1);
-    fresh.append(line).push_back('\n');
+void send_lines(Type type, std::string_view text, const MetadataSink& sink) {
+  while (!text.empty()) {
+    const std::size_t line_end = text.find('\n', kPieceSize);
+    const std::size_t size = line_end == std::string_view::npos ? text.size() : line_end + 1;
+    sink({type, {}, std::string(text.substr(0, size))});
+    text.remove_prefix(size);
   }
-  return fresh;
 }
 
 }  // namespace tsync

@@ -17,9 +17,10 @@ class RingReader {
   std::uint32_t cpu_count() const { return static_cast<std::uint32_t>(cpus_.size()); }
   int descriptor(std::uint32_t cpu) const { return cpus_[cpu].descriptor(); }
 
-  // Puts pages in `room` until that is full, or the kernel's buffer is empty or, with
-  // `stop_when_caught_up`, nearly so. Returns their size.
-  std::size_t read(std::uint32_t cpu, std::span<char> room, bool stop_when_caught_up = false) const;
+  std::size_t page_size() const { return layout_.size; }
+
+  // Puts pages in `room` until that is full, or it has caught up with the kernel. Returns their size.
+  std::size_t read(std::uint32_t cpu, std::span<char> room) const;
 
   // Empties one CPU's buffer into `visit(RawRecord)`. True if the kernel dropped events.
   template <class Visit>

@@ -53,20 +53,21 @@ struct TraceSpec {
   }
 };
 
-// A piece of text that describes the trace. Pieces of kSymbols and kPrintk are joined in order.
+// A piece of text that describes the trace. Pieces of symbols and of kPrintk are joined in order.
 struct Metadata {
   static constexpr std::uint16_t kKind = 5;
   enum class Type : std::uint8_t {
     kHeaderPage,
     kHeaderEvent,
-    kFormat,  // `name` is the system
-    kSymbols,
+    kFormat,   // `name` is the system
+    kSymbols,  // in the journals of release 0.1.0
     kPrintk,
     kTaskNames,  // lines of saved_cmdlines; later ones win
     kCpuStats,
-    kProcessMaps,  // `name` is the pid
-    kOfflineCpu,   // `name` is a CPU that went offline while it was traced
-    kNote,         // for the user
+    kProcessMaps,    // `name` is the pid
+    kOfflineCpu,     // `name` is a CPU that went offline while it was traced
+    kNote,           // for the user
+    kPackedSymbols,  // TraceHeader::packed_symbols
   };
 
   Type type = Type::kHeaderPage;
@@ -74,7 +75,7 @@ struct Metadata {
   std::string text;
 
   // Sent once, before tracing starts.
-  bool is_fixed() const { return type <= Type::kPrintk; }
+  bool is_fixed() const { return type <= Type::kPrintk || type == Type::kPackedSymbols; }
 
   static void fields(auto& self, auto&& field) {
     field(1, self.type);

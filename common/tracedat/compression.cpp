@@ -30,6 +30,11 @@ std::string compress_zstd(std::string_view plain) {
   return packed;
 }
 
+std::optional<std::uint64_t> size_within_zstd(std::string_view packed) {
+  const auto size = ZSTD_getFrameContentSize(packed.data(), packed.size());
+  return size < ZSTD_CONTENTSIZE_ERROR ? std::optional<std::uint64_t>(size) : std::nullopt;
+}
+
 void decompress(Compression method, std::string_view packed, char* into, std::size_t size) {
   bool whole = false;
   if (method == Compression::kZstd) {

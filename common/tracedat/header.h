@@ -143,7 +143,8 @@ struct TraceHeader {
   std::string header_page;
   std::string header_event;
   std::vector<EventFormatText> formats;
-  std::string symbols;  // large, so TraceFile leaves it to read_symbols()
+  std::string symbols;         // large, so TraceFile leaves it to read_symbols()
+  std::string packed_symbols;  // for a writer, in their place: the section's body, as one sound zstd frame
   std::string printk;
   std::string task_names;
 

@@ -111,6 +111,12 @@ struct PageTally {
   std::uint64_t uncounted_gaps = 0;
 
   void add(std::string_view pages, const PageLayout& layout);
+  void add(const PageTally& more) {
+    events += more.events;
+    lost += more.lost;
+    gaps += more.gaps;
+    uncounted_gaps += more.uncounted_gaps;
+  }
   // One page, as PageCursor tells of it.
   void add(std::int64_t lost_before, std::size_t records) {
     gaps += lost_before != 0 ? 1 : 0;

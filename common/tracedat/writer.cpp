@@ -73,14 +73,20 @@ class Writer {
         .str();
   }
 
-  std::string chunk(std::string_view plain) const {
-    const std::string packed = compress_zstd(plain);
-    return bytes().put<std::uint32_t>(packed.size()).put<std::uint32_t>(plain.size()).bytes(packed).str();
+  std::string with_sizes(const Chunk& chunk) const {
+    return bytes()
+        .put<std::uint32_t>(chunk.packed.size())
+        .put<std::uint32_t>(chunk.plain_size)
+        .bytes(chunk.packed)
+        .str();
   }
 
-  void write_block(Id id, const ByteWriter& body) {
+  void write_block(Id id, const ByteWriter& body) { write_packed_block(id, compress_zstd(body.str())); }
+
+  void write_packed_block(Id id, const std::string& frame) {
     blocks_[id] = end_;
-    const std::string packed = chunk(body.str());
+    const std::string packed =
+        with_sizes({frame, static_cast<std::uint32_t>(size_within_zstd(frame).value_or(0))});
     append(section_header(id, kSectionCompressed, packed.size()));
     append(packed);
   }
@@ -104,7 +110,8 @@ class Writer {
     ByteWriter others = bytes().put<std::uint32_t>(systems.size());
     for (const auto& [system, texts] : systems) put_formats(others.c_string(system), texts);
     write_block(kEventFormats, others);
-    write_block(kKallsyms, bytes().blob<std::uint32_t>(header_.symbols));
+    header_.packed_symbols.empty() ? write_block(kKallsyms, bytes().blob<std::uint32_t>(header_.symbols))
+                                   : write_packed_block(kKallsyms, header_.packed_symbols);
     write_block(kPrintk, bytes().blob<std::uint32_t>(header_.printk));
     write_block(kCmdlines, bytes().blob<std::uint64_t>(header_.task_names));
   }
@@ -137,29 +144,17 @@ class Writer {
     place.section = end_;
     end_ += kSectionHeaderSize;
     for (std::size_t i = 0; i < buffer.cpus.size(); ++i)
-      place.cpus[i] = write_cpu(buffer.cpus[i], buffer.page_size,
-                                std::max<std::size_t>(buffer.chunk_bytes, buffer.page_size));
+      place.cpus[i] = write_cpu(buffer.cpus[i], buffer.page_size);
     file_.write_at(place.section,
                    section_header(kBuffer, kSectionCompressed, end_ - place.section - kSectionHeaderSize));
   }
 
-  Extent write_cpu(const CpuSource& source, std::uint32_t page_size, std::size_t chunk_size) {
+  Extent write_cpu(const CpuSource& source, std::uint32_t page_size) {
     const std::uint64_t start = (end_ + page_size - 1) / page_size * page_size;
     end_ = start + 4;
 
     std::uint32_t chunks = 0;
-    std::string pending;
-    for (bool more = true; more;) {
-      const std::string pages = source.next_pages();
-      more = !pages.empty();
-      pending += pages;
-      std::string_view rest = pending;
-      for (; rest.size() >= chunk_size || (!more && !rest.empty()); ++chunks) {
-        append(chunk(rest.substr(0, chunk_size)));
-        rest.remove_prefix(std::min(chunk_size, rest.size()));
-      }
-      pending.erase(0, pending.size() - rest.size());
-    }
+    for (; const auto chunk = source.next_chunk(); ++chunks) append(with_sizes(*chunk));
     file_.write_at(start, bytes().put<std::uint32_t>(chunks).str());
     return {start, end_ - start};
   }
@@ -173,6 +168,21 @@ class Writer {
 };
 
 }  // namespace
+
+ChunkSource packed(PageSource pages, const PageLayout& layout, std::size_t chunk_bytes) {
+  return [pages = std::move(pages), layout, size = std::max<std::size_t>(chunk_bytes, layout.size),
+          pending = std::string(), at = std::size_t{0}, more = true]() mutable -> std::optional<Chunk> {
+    while (more && pending.size() - at < size) {
+      const std::string next = pages();
+      more = !next.empty();
+      pending.erase(0, std::exchange(at, 0)).append(next);
+    }
+    const std::string_view plain = std::string_view(pending).substr(at, size);
+    at += plain.size();
+    return plain.empty() ? std::nullopt
+                         : std::optional(Chunk::pack(plain, ChunkSummary::of(plain, layout).kinds));
+  };
+}
 
 void write_trace(const File& file, const TraceHeader& header, const std::vector<BufferSource>& buffers) {
   Writer(file, header, buffers).write();

@@ -1,17 +1,25 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/base/file.h"
+#include "common/tracedat/chunk.h"
 #include "common/tracedat/header.h"
 
 namespace tsync {
 
+// Each call gives more of one CPU's trace, until it gives none.
+using PageSource = std::function<std::string()>;  // whole pages
+using ChunkSource = std::function<std::optional<Chunk>()>;
+
+ChunkSource packed(PageSource pages, const PageLayout& layout, std::size_t chunk_bytes = Chunk::kUsualBytes);
+
 struct CpuSource {
   std::uint32_t cpu = 0;
-  std::function<std::string()> next_pages;  // whole pages; empty at the end
+  ChunkSource next_chunk;
 };
 
 struct BufferSource {
@@ -19,7 +27,6 @@ struct BufferSource {
   std::string clock;
   std::uint32_t page_size = 0;
   std::vector<CpuSource> cpus;
-  std::size_t chunk_bytes = 64 << 10;  // compressed together; a reader holds two such for each CPU
 };
 
 // Writes trace.dat version 7 with zstd. The options precede the pages, so that a copy that is cut

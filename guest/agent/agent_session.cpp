@@ -76,7 +76,8 @@ wire::Hello AgentSession::introduce() {
                     .cpu_count = possible_cpus().back() + 1,
                     .online_cpus = online_ = online_cpus(),
                     .clocks = clocks,
-                    .system_wide_clocks = system_wide_clocks()};
+                    .system_wide_clocks = system_wide_clocks(),
+                    .isolated_cpus = isolated_cpus()};
   if (x86::kPresent) hello.abilities.emplace_back(wire::kExitProbes);
   if (PtpKvm::find()) hello.abilities.emplace_back(wire::kPtpKvm);
   return hello;
@@ -93,7 +94,8 @@ void AgentSession::begin_configure(const wire::Configure& configure) {
         [this](std::string cause) { link_->send_from_worker(wire::Triggered{std::move(cause)}); },
         [this](const std::string& problem) { report(wire::Refusal{problem}); }};
     clock_ = std::make_unique<TraceClock>(configure.clock);  // first, while the top buffer has its own clock
-    capture_ = std::make_unique<Capture>(configure.spec, configure.clock, sink);
+    // The host's kvm_exit events point into this kernel.
+    capture_ = std::make_unique<Capture>(configure.spec, configure.clock, sink, SymbolNeed::kLasting);
     prober_ = std::make_unique<Prober>(*clock_, [this](wire::ProbeReply reply) { report(std::move(reply)); });
     log::info("set up to trace for the host");
     return wire::Configured{capture_->layout()};

@@ -12,6 +12,7 @@ constexpr std::uint32_t kFirstBurst = 32;
 constexpr std::uint32_t kBurst = 12;
 constexpr std::size_t kKeptOfBurst = 3;
 constexpr std::uint32_t kPings = 8;
+constexpr std::uint32_t kPingsAlone = 24;  // where the quickest of them is all that there is
 constexpr std::uint32_t kWallReadings = kKeptOfBurst + 1;
 
 }  // namespace
@@ -47,6 +48,12 @@ CpuList GuestSync::cpus_to_probe() const {
   return cpus;
 }
 
+// An isolated CPU is probed at the start, at the end and after a step, unless --probe-cpus names it.
+bool GuestSync::is_spared(std::uint32_t cpu) const {
+  const CpuList& isolated = controller_.agent().isolated_cpus;
+  return host_.config.probe_cpus.empty() && std::binary_search(isolated.begin(), isolated.end(), cpu);
+}
+
 bool GuestSync::offers_wall_clock() const { return contains(controller_.agent().abilities, wire::kPtpKvm); }
 
 std::string GuestSync::why_no_exits() const {
@@ -73,6 +80,8 @@ RoundPlan GuestSync::plan(Round round) const {
     plan.wall_readings = uses(SyncMode::kPtpKvm) && offers_wall_clock() ? kWallReadings : 0;
     return plan;
   }
+  if (round == Round::kPeriodic && !round_due_)
+    std::erase_if(plan.cpus, [this](auto cpu) { return is_spared(cpu); });
   const bool exits_serve = exit_width_ && uses(SyncMode::kExit);
   const bool wall_serves = wall_width_ && !(exits_serve && *exit_width_ < *wall_width_);
   const auto unproven = [this](std::uint32_t cpu) { return !vcpus_[cpu].thread_proven; };
@@ -85,17 +94,18 @@ RoundPlan GuestSync::plan(Round round) const {
     plan.pings = 2;
     plan.wall_readings = kWallReadings;
   } else if (uses(SyncMode::kPtp) && !exits_serve && !kvm_exact_) {
-    plan.pings = kPings;
+    plan.pings = kPingsAlone;
   }
   return plan;
 }
 
 void GuestSync::begin_round(Round round, std::int64_t now) {
+  round_due_ = round_due_ || online_ != controller_.agent().online_cpus;
+  const RoundPlan wanted = plan(round);
   round_due_ = false;
   last_round_ = now;
   online_ = controller_.agent().online_cpus;
   read_kvm();
-  const RoundPlan wanted = plan(round);
   if (wanted.exits > 0) host_.kvm.watch_edges(true);
   controller_.probe(wanted, now);
 }
@@ -134,6 +144,11 @@ void GuestSync::probed(const wire::ProbeReply& reply, const Bracket& round_trip)
   if (by_wall.size() > kKeptOfBurst) take_burst(std::move(by_wall), SyncMode::kPtpKvm, found);
   const bool matched = match && match->brackets.size() > kKeptOfBurst;
   if (matched) take_burst(std::move(match->brackets), SyncMode::kExit, found);
+  // With no evidence of its own it borrows another's map, which is then the tighter.
+  const auto& online = controller_.agent().online_cpus;
+  if (is_spared(reply.cpu) && !is_spared(online[0]) &&
+      contains(controller_.agent().system_wide_clocks, host_.choice.kernel_name()))
+    found = {reply.cpu};
   keep_(found);
   if (!matched) return;
   vcpu.thread_proven = true;

@@ -52,6 +52,7 @@ class GuestSync {
     return host_.config.sync == SyncMode::kAuto || host_.config.sync == source;
   }
   CpuList cpus_to_probe() const;
+  bool is_spared(std::uint32_t cpu) const;
   RoundPlan plan(Round round) const;
   void take_burst(std::vector<Bracket> brackets, SyncMode source, VcpuEvidence& found);
   void assign(std::uint32_t cpu, std::int32_t thread);

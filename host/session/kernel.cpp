@@ -12,7 +12,8 @@ class FtraceTracer : public HostTracer {
  public:
   FtraceTracer(const SessionConfig& config, const ClockChoice& choice, CaptureSink sink)
       : clock_(choice.kernel_name()),
-        capture_(config.host_spec(), choice.kernel_name(), std::move(sink), probes_for(config.host_spec())),
+        capture_(config.host_spec(), choice.kernel_name(), std::move(sink), SymbolNeed::kNone,
+                 probes_for(config.host_spec())),
         watch_(choice, clock_) {
     if (config.flight.stall_ns) stalls_.emplace();
   }

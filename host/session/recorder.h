@@ -55,6 +55,7 @@ class Recorder : private Machines {
   RecordedGuest dial(std::size_t slot, GuestAddress address);
   void configure();
   void configure(RecordedGuest& guest);
+  std::size_t chunk_bytes() const;
   void open_journal(JournalWriter& journal, std::size_t number);
   void set_up_host();
   void begin_first_round();

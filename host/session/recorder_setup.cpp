@@ -56,6 +56,12 @@ RecordedGuest Recorder::dial(std::size_t slot, GuestAddress address) {
   return {.slot = slot, .address = std::move(address), .channel = std::move(channel)};
 }
 
+std::size_t Recorder::chunk_bytes() const {
+  std::size_t cpus = possible_cpus().back() + 1;
+  for (const RecordedGuest& guest : guests) cpus += guest.controller().agent().cpu_count;
+  return Chunk::bytes_for(cpus);
+}
+
 // A flight recorder's journals have files only during a save.
 void Recorder::open_journal(JournalWriter& journal, std::size_t number) {
   if (config_.flight.enabled) return;
@@ -74,7 +80,8 @@ void Recorder::configure(RecordedGuest& guest) {
       .cpu_count = agent.cpu_count,
       .tighten = config_.sync == SyncMode::kAuto,
       .cpus_agree = contains(agent.system_wide_clocks, choice_.kernel_name())};
-  guest.journal = std::make_unique<JournalWriter>(disk, kQueueBytes);
+  guest.journal =
+      std::make_unique<JournalWriter>(disk, kQueueBytes, JournalWriter::Packer::kDisk, chunk_bytes());
   guest.journal->append(guest.record);
   guest.channel->store_in(*guest.journal, disk, {choice_.scale, choice_.counts_ns()});
   guest.controller().configure(choice_.kernel_name(), guest.record.annex.spec, steady_ns());
@@ -103,7 +110,8 @@ void Recorder::configure() {
   host_record.release = kRelease;
   host_record.cpu_count = possible_cpus().back() + 1;
   host_anchors = {choice_.scale, choice_.counts_ns()};
-  host_journal = std::make_unique<JournalWriter>(disk, kQueueBytes);
+  host_journal =
+      std::make_unique<JournalWriter>(disk, kQueueBytes, JournalWriter::Packer::kCaller, chunk_bytes());
   host_journal->append(host_record);
   open_journal(*host_journal, 0);
   in_background(workers_, [this] { naming("host", [this] { set_up_host(); }); });

@@ -1,5 +1,6 @@
 #include "host/spool/finish.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,7 +20,6 @@ namespace tsync {
 namespace {
 
 constexpr const char* kManifest = "tsync.json";
-constexpr std::size_t kManyCpus = 128;
 
 // Pages that compress badly outgrow the room that was set aside, and may then use only half of the floor.
 void watch_room(const File& file) {
@@ -31,23 +31,20 @@ void watch_room(const File& file) {
 }
 
 StampSource stamps_of(const SpooledMachine& spool, std::uint32_t cpu) {
-  return [pages = spool.pages(cpu), layout = spool.record.layout, stamps = std::deque<GuestStamp>()]() mutable {
-    for (std::string more; stamps.empty() && !(more = pages()).empty();) {
+  return [pages = spool.pages(cpu), layout = spool.record.layout, stamps = std::vector<GuestStamp>(),
+          next = std::size_t{0}]() mutable {
+    for (std::string more; next == stamps.size() && !(more = pages()).empty(); next = 0) {
+      stamps.clear();
       for_each_record(more, layout, [&](const RawRecord& record) { stamps.push_back({record.stamp}); });
     }
-    std::optional<GuestStamp> next;
-    if (!stamps.empty()) {
-      next = stamps.front();
-      stamps.pop_front();
-    }
-    return next;
+    return next < stamps.size() ? std::optional(stamps[next++]) : std::nullopt;
   };
 }
 
 // The pages of one CPU that belong to one epoch. The next epoch begins where the stamps go back, or
 // where they fit it and no longer this one.
-std::function<std::string()> pages_in_epoch(const FinishedMachine& machine, std::uint32_t cpu,
-                                            std::size_t wanted) {
+PageSource pages_in_epoch(const FinishedMachine& machine, std::uint32_t cpu, std::size_t wanted) {
+  if (machine.map.epoch_count() <= 1) return machine.spool.pages(cpu);
   constexpr std::int64_t kJitter = 1 << 20;
   const auto& epochs = machine.map.fit_for(cpu).epochs;
   const std::size_t count = std::min(epochs.size(), GuestMap::kMaxEpochs);
@@ -86,6 +83,32 @@ void drop_empty_epochs(FinishedMachine& guest) {
   }
 }
 
+void measure_bounds(FinishedMachine& guest, std::size_t epoch) {
+  const TraceHeader& header = guest.spool.header;
+  for (std::uint32_t cpu = 0; cpu < header.cpu_count; ++cpu) {
+    const PageSource pages = pages_in_epoch(guest, cpu, epoch);
+    for (std::string more; !(more = pages()).empty();) {
+      for_each_record(more, header.layout, [&](const RawRecord& record) {
+        if (const auto error = header.time_shift.error(CpuId{cpu}, {record.stamp}))
+          guest.bounds.add(header.scale.error_to_ns(error->count));
+      });
+    }
+  }
+}
+
+bool is_exact_throughout(const FinishedMachine& guest) {
+  for (std::uint32_t cpu = 0; cpu < guest.map.vcpus.size(); ++cpu) {
+    const GuestRange range = guest.spool.ranges[cpu];
+    if (range.first > range.last) continue;
+    if (guest.map.vcpus[cpu].epochs.size() != 1) return false;
+    const auto& samples = guest.map.vcpus[cpu].epochs[0].samples;  // of which the last only levels the end
+    if (samples.front().time > range.first.count || samples.end()[-2].time < range.last.count ||
+        std::any_of(samples.begin(), samples.end() - 1, [](const SyncSample& each) { return each.error != 0; }))
+      return false;
+  }
+  return guest.map.epoch_count() == 1;
+}
+
 class Finisher {
  public:
   explicit Finisher(const Folder& folder) : folder_(folder) {
@@ -108,14 +131,17 @@ class Finisher {
     measure_reach(machines_);
     draw_room_from(0);
     write_host();
+    tighten_by_containment();
     for (std::size_t i = 1; i < machines_.size(); ++i) {
-      tighten_by_containment(machines_[i]);
       draw_room_from(i);
       write_guest(machines_[i]);
     }
     write(kManifest, [&](const File& file) { write_manifest(file, machines_); });
     release_room(room_holder_);
-
+    for (const std::string& name : written_) {
+      if (fdatasync(folder_.open_file(draft_name(name)).descriptor()) != 0)
+        fail("cannot write {}: {}", name, errno_text());
+    }
     replace_recording(folder_, written_);
     Finished result{.complete = true, .reach_ns = host.spool.record.annex.reach_ns};
     for (std::size_t i = 0; i < machines_.size(); ++i) {
@@ -138,7 +164,7 @@ class Finisher {
     const File file = folder_.create_file(draft_name(name));
     release_room(std::exchange(room_holder_, file.duplicate()), &file);
     fill(file);
-    if (fdatasync(file.descriptor()) != 0) fail("cannot write {}: {}", file.name(), errno_text());
+    sync_file_range(file.descriptor(), 0, 0, SYNC_FILE_RANGE_WRITE);  // the disk works while the next is made
   }
 
   void fit(FinishedMachine& guest) {
@@ -160,17 +186,21 @@ class Finisher {
   }
 
   // Always as the top buffer: trace-cmd applies TIME_SHIFT to no other.
-  void write_trace_file(const std::string& name, const SpooledMachine& spool,
-                        const std::function<std::function<std::string()>(std::uint32_t)>& pages_of) {
+  void write_trace_file(const std::string& name, const FinishedMachine& machine, std::size_t epoch) {
+    const SpooledMachine& spool = machine.spool;
     BufferSource buffer{"", spool.record.clock, spool.record.layout.size};
     std::size_t all_cpus = 0;
-    for (const FinishedMachine& machine : machines_) all_cpus += machine.spool.record.cpu_count;
-    if (all_cpus > kManyCpus) buffer.chunk_bytes /= 4;
+    for (const FinishedMachine& each : machines_) all_cpus += each.spool.record.cpu_count;
+    const std::size_t chunk_bytes = std::max<std::size_t>(Chunk::bytes_for(all_cpus), buffer.page_size);
+    const bool is_split = machine.map.epoch_count() > 1;
     for (std::uint32_t cpu = 0; cpu < spool.record.cpu_count; ++cpu) {
-      if (!spool.has_pages(cpu) || pages_of(cpu)().empty()) continue;
-      buffer.cpus.push_back({cpu, [this, pages = pages_of(cpu)] {
+      if (!spool.has_pages(cpu) || (is_split && pages_in_epoch(machine, cpu, epoch)().empty())) continue;
+      ChunkSource chunks = is_split
+                               ? packed(pages_in_epoch(machine, cpu, epoch), spool.record.layout, chunk_bytes)
+                               : spool.chunks(cpu, chunk_bytes);
+      buffer.cpus.push_back({cpu, [this, chunks = std::move(chunks)] {
                                watch_room(room_holder_);
-                               return pages();
+                               return chunks();
                              }});
     }
     write(name, [&](const File& file) { write_trace(file, spool.header, {buffer}); });
@@ -179,19 +209,30 @@ class Finisher {
   void write_host() {
     SpooledMachine& host = machines_.front().spool;
     host.header.annex = host.record.annex;
-    write_trace_file("trace.dat", host, [&](std::uint32_t cpu) { return host.pages(cpu); });
+    write_trace_file("trace.dat", machines_.front(), 0);
   }
 
-  void tighten_by_containment(FinishedMachine& guest) {
-    SpooledMachine& spool = guest.spool;
-    if (!spool.record.tighten || guest.map.epoch_count() != 1 || guest.map.method() == "kvm") return;
+  void tighten_by_containment() {
+    std::vector<Tightening> wanted;
+    std::vector<Annex*> annexes;
+    for (FinishedMachine& guest : machines_) {
+      SpooledMachine& spool = guest.spool;
+      if (!spool.record.tighten || guest.map.epoch_count() != 1 || guest.map.method() == "kvm") continue;
+      GuestEvents events{as_threads(spool.record.vcpu_threads), spool.ranges,
+                         [&spool](std::uint32_t cpu) { return stamps_of(spool, cpu); }};
+      if (std::all_of(events.threads.begin(), events.threads.end(),
+                      [](Pid thread) { return thread == Pid::kIdle; }))
+        continue;
+      wanted.push_back({std::move(events), spool.model, spool.evidence, &guest.map});
+      annexes.push_back(&spool.record.annex);
+    }
+    if (wanted.empty()) return;
     std::vector<InputFile> host_file;
     host_file.push_back({folder_.open_file(draft_name("trace.dat"))});
-    const GuestEvents events{as_threads(spool.record.vcpu_threads), spool.ranges,
-                             [&](std::uint32_t cpu) { return stamps_of(spool, cpu); }};
     const Recording host(std::move(host_file), {.parsing = FormatParsing::kInChild, .find_threads = false});
-    if (auto note = tighten(host.required_host().file(), events, spool.model, spool.evidence, guest.map)) {
-      spool.record.annex.notes.push_back(std::move(*note));
+    tighten(host.required_host().file(), wanted);
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (const auto& note = wanted[i].note) annexes[i]->notes.push_back(*note);
     }
   }
 
@@ -230,17 +271,8 @@ class Finisher {
     for (std::size_t epoch = 0; epoch < guest.files.size(); ++epoch) {
       header.trace_id = guest.trace_ids[epoch];
       header.time_shift = guest.map.time_shift(epoch);
-      const auto pages_of = [&](std::uint32_t cpu) { return pages_in_epoch(guest, cpu, epoch); };
-      write_trace_file(guest.files[epoch], spool, pages_of);
-      for (std::uint32_t cpu = 0; cpu < header.cpu_count; ++cpu) {
-        const auto pages = pages_of(cpu);
-        for (std::string more; !(more = pages()).empty();) {
-          for_each_record(more, header.layout, [&](const RawRecord& record) {
-            if (const auto error = header.time_shift.error(CpuId{cpu}, {record.stamp}))
-              guest.bounds.add(header.scale.error_to_ns(error->count));
-          });
-        }
-      }
+      write_trace_file(guest.files[epoch], guest, epoch);
+      is_exact_throughout(guest) ? guest.bounds.add(0, spool.tally.events) : measure_bounds(guest, epoch);
     }
   }
 

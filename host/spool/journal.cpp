@@ -13,11 +13,11 @@ std::string journal_name(std::size_t machine) { return fmt::format("journal-{}.s
 
 // One file, shared with the jobs that write it.
 struct JournalWriter::Output {
-  // Half as much again, past the file's end: a disk that fills then still has room for the last small
-  // entries, and for the compressed files.
+  // As much again and a little, past the file's end: a disk that fills then still has room for the last small
+  // entries, and for the finished file.
   void reserve_room(std::uint64_t size) {
     constexpr std::uint64_t kStep = 1 << 20;
-    const std::uint64_t needed = size + size / 2 + kStep;
+    const std::uint64_t needed = 2 * size + size / 8 + kStep;
     if (needed <= reserved) return;
     const std::uint64_t more = needed + kStep - reserved;
     require_room(file, can_reserve ? more : needed + kStep - written);
@@ -87,18 +87,30 @@ void JournalWriter::close() {
   tally_ = {};
 }
 
-void JournalWriter::enqueue(std::string frame, bool is_pages) {
-  constexpr std::int64_t kSlow = 100 * kNsPerMs;
+void JournalWriter::enqueue(std::string frame) {
   if (!open_) return;
   bytes_ += frame.size();
+  disk_.run([output = output_, frame = std::move(frame)] { output->write(frame, false); });
+}
+
+void JournalWriter::enqueue_chunk(const ChunkHead& head, std::function<Chunk()> chunk) {
+  constexpr std::int64_t kSlow = 100 * kNsPerMs;
+  bytes_ += head.plain_size;
+  tally_.add(head.summary.tally);
   std::unique_lock lock(output_->mutex);
-  const bool holds_up = is_pages && (output_->queued += frame.size()) >= queue_bytes_;
+  const bool holds_up = (output_->queued += head.plain_size) >= queue_bytes_;
   lock.unlock();
-  disk_.run([output = output_, frame = std::move(frame), is_pages, holds_up, since = steady_ns()] {
-    output->write(frame, is_pages);
+  disk_.run([output = output_, head, chunk = std::move(chunk), holds_up, since = steady_ns()] {
+    output->attempt([&] {
+      const std::string packed = chunk().packed;
+      output->write(framing::frame(head)
+                        .append(framing::header_for(ChunkHead::kKindOfBytes, packed.size()))
+                        .append(packed),
+                    true);
+    });
     output->was_slow = output->was_slow || (holds_up && steady_ns() - since > kSlow);
     const std::lock_guard guard(output->mutex);
-    if (is_pages) output->queued -= frame.size();
+    output->queued -= head.plain_size;
     output->shortened.notify_all();
   });
 }
@@ -116,10 +128,23 @@ void JournalWriter::append(const MachineRecord& record) {
 }
 
 void JournalWriter::append_pages(std::uint32_t cpu, std::string_view pages, const PageLayout& layout) {
-  const std::lock_guard lock(mutex_);
-  if (!open_) return backlog_ ? backlog_->add_pages(cpu, pages, layout) : void();
-  enqueue(pages_frame_head(cpu, pages.size()).append(pages), true);
-  tally_.add(pages, layout);
+  const std::size_t size = std::max<std::size_t>(chunk_bytes_, layout.size);
+  for (std::size_t at = 0; at < pages.size(); at += size) {
+    const std::string_view piece = pages.substr(at, size);
+    const ChunkHead head{cpu, static_cast<std::uint32_t>(piece.size()), ChunkSummary::of(piece, layout)};
+    std::function<Chunk()> chunk;
+    if (packer_ == Packer::kCaller) {
+      chunk = [ready = Chunk::pack(piece, head.summary.kinds)]() mutable { return std::move(ready); };
+    } else {
+      chunk = [plain = std::string(piece), kinds = head.summary.kinds] { return Chunk::pack(plain, kinds); };
+    }
+    const std::lock_guard lock(mutex_);
+    if (open_) {
+      enqueue_chunk(head, std::move(chunk));
+    } else if (backlog_) {
+      backlog_->add_pages(cpu, piece, layout);
+    }
+  }
 }
 
 bool JournalWriter::full() const {

@@ -23,7 +23,11 @@ std::string journal_name(std::size_t machine);
 // While it has no file it keeps a backlog, with which the next file starts.
 class JournalWriter {
  public:
-  JournalWriter(Workers& disk, std::size_t queue_bytes) : disk_(disk), queue_bytes_(queue_bytes) {}
+  // Who compresses the pages: the callers of append_pages(), who may be many, or the disk's thread.
+  enum class Packer { kCaller, kDisk };
+  JournalWriter(Workers& disk, std::size_t queue_bytes, Packer packer = Packer::kDisk,
+                std::size_t chunk_bytes = Chunk::kUsualBytes)
+      : disk_(disk), queue_bytes_(queue_bytes), packer_(packer), chunk_bytes_(chunk_bytes) {}
 
   enum class Use { kOnce, kAgain };
   // `create` runs on the disk's thread.
@@ -43,7 +47,7 @@ class JournalWriter {
   bool full() const;
   void await_room() const;
 
-  // Of the file that is open.
+  // Of the file that is open; pages count as they are before compression.
   std::uint64_t bytes() const;
   PageTally tally() const;
   std::string failure() const;
@@ -51,10 +55,13 @@ class JournalWriter {
  private:
   struct Output;
 
-  void enqueue(std::string frame, bool is_pages = false);
+  void enqueue(std::string frame);
+  void enqueue_chunk(const ChunkHead& head, std::function<Chunk()> chunk);
 
   Workers& disk_;
   std::size_t queue_bytes_;
+  Packer packer_;
+  std::size_t chunk_bytes_;
   mutable std::mutex mutex_;
   std::optional<Backlog> backlog_{std::in_place};
   std::shared_ptr<Output> output_;

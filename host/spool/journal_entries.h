@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "common/clock/evidence.h"
+#include "common/tracedat/chunk.h"
 #include "common/tracedat/header.h"
 
 // What a journal holds.
@@ -71,7 +72,28 @@ struct HostFacts {
   }
 };
 
-using JournalEntry = std::variant<MachineRecord, VcpuEvidence, HostFacts, Metadata, Pages>;
+// The bytes of a chunk follow it in a frame of their own, so that making the files only copies them.
+struct ChunkHead {
+  static constexpr std::uint16_t kKind = 103;
+  static constexpr std::uint16_t kKindOfBytes = 104;
+  std::uint32_t cpu = 0;
+  std::uint32_t plain_size = 0;
+  ChunkSummary summary;
+
+  static void fields(auto& self, auto&& field) {
+    field(1, self.cpu);
+    field(2, self.plain_size);
+    field(3, self.summary.tally.events);
+    field(4, self.summary.tally.lost);
+    field(5, self.summary.tally.gaps);
+    field(6, self.summary.tally.uncounted_gaps);
+    field(7, self.summary.starts_lost);
+    field(8, self.summary.least_stamp);
+    field(9, self.summary.greatest_stamp);
+  }
+};
+
+using JournalEntry = std::variant<MachineRecord, VcpuEvidence, HostFacts, Metadata, Pages, ChunkHead>;
 
 using TaskNameTable = std::map<std::int32_t, std::string>;
 

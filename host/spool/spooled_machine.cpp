@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/base/version.h"
 #include "common/clock/arithmetic.h"
+#include "common/tracedat/compression.h"
 
 namespace tsync {
 namespace {
@@ -16,14 +17,18 @@ constexpr std::size_t kLongestName = 128;
 
 }  // namespace
 
-SpooledMachine::SpooledMachine(File journal) : journal_(std::move(journal)) {
+SpooledMachine::SpooledMachine(File journal) : journal_(std::move(journal)), journal_size_(journal_.size()) {
   for (std::uint64_t next = 0, offset = 0; auto entry = read_entry(next); offset = next) {
     if (auto* machine = std::get_if<MachineRecord>(&*entry)) take(std::move(*machine));
     if (auto* more = std::get_if<VcpuEvidence>(&*entry)) take(*more);
     if (auto* more = std::get_if<HostFacts>(&*entry)) take(*more);
     if (auto* piece = std::get_if<Metadata>(&*entry)) take(std::move(*piece));
-    if (auto* more = std::get_if<Pages>(&*entry)) index(*more, offset);
+    if (auto* more = std::get_if<Pages>(&*entry))
+      index(more->cpu, ChunkSummary::of(more->data, record.layout),
+            {offset, 0, static_cast<std::uint32_t>(more->data.size())});
+    if (auto* head = std::get_if<ChunkHead>(&*entry); head != nullptr && !index_chunk(*head, next)) break;
   }
+  check_packed_symbols();
   if (record.clock.empty())
     fail("{} ends before the recording began, so there is nothing to keep", journal_.name());
   if (!record.closed) {
@@ -109,6 +114,9 @@ void SpooledMachine::take(Metadata piece) {
     case Type::kSymbols:
       header.symbols += piece.text;
       break;
+    case Type::kPackedSymbols:
+      header.packed_symbols += piece.text;
+      break;
     case Type::kPrintk:
       header.printk += piece.text;
       break;
@@ -131,23 +139,87 @@ void SpooledMachine::take(Metadata piece) {
   }
 }
 
-void SpooledMachine::index(const Pages& more, std::uint64_t offset) {
-  const PageLayout& layout = record.layout;
-  if (more.cpu >= record.cpu_count || more.data.empty() || more.data.size() % layout.size != 0) return;
-  if (pages_[more.cpu].empty()) starts_lost[more.cpu] = PageCursor(more.data.data(), layout).lost() != 0;
-  pages_[more.cpu].push_back(offset);
-  tally.add(more.data, layout);
-  GuestRange& range = ranges[more.cpu];
-  for_each_record(more.data, layout, [&](const RawRecord& r) { range.add({r.stamp}); });
+// They go into the file as they are, and a guest could send what no reader would then open.
+void SpooledMachine::check_packed_symbols() {
+  constexpr std::uint64_t kLargest = 128 << 20;
+  if (header.packed_symbols.empty()) return;
+  try {
+    const std::uint64_t size = size_within_zstd(header.packed_symbols).value_or(0);
+    if (size < 4 || size > kLargest) fail("their size is impossible");
+    const auto plain = std::make_unique_for_overwrite<char[]>(size);
+    decompress(Compression::kZstd, header.packed_symbols, plain.get(), size);
+    if (load<std::uint32_t>(plain.get(), record.layout.big_endian) != size - 4) fail("their size is wrong");
+  } catch (const Error& error) {
+    header.packed_symbols.clear();
+    notes_.insert(fmt::format("its kernel symbols were left out, as {}", error.what()));
+  }
 }
 
-std::function<std::string()> SpooledMachine::pages(std::uint32_t cpu) const {
-  return [this, cpu, next = std::size_t{0}]() mutable -> std::string {
-    if (next == pages_[cpu].size()) return {};
-    std::uint64_t offset = pages_[cpu][next++];
-    auto entry = read_entry(offset);
-    if (!entry || !std::holds_alternative<Pages>(*entry)) fail("{} changed while it was read", journal_.name());
-    return std::move(std::get<Pages>(*entry).data);
+// False if its bytes are not all there.
+bool SpooledMachine::index_chunk(const ChunkHead& head, std::uint64_t& offset) {
+  const std::string bytes = journal_.read_at(offset, framing::kHeaderSize);
+  if (bytes.size() < framing::kHeaderSize) return false;
+  const framing::Header frame = framing::parse_header(bytes.data());
+  const Piece piece{offset + bytes.size(), frame.length, head.plain_size};
+  offset = piece.offset + piece.packed_size;
+  if (frame.kind != ChunkHead::kKindOfBytes || frame.length == 0 || offset > journal_size_) return false;
+  index(head.cpu, head.summary, piece);
+  return true;
+}
+
+void SpooledMachine::index(std::uint32_t cpu, const ChunkSummary& summary, const Piece& piece) {
+  if (cpu >= record.cpu_count || piece.plain_size == 0 || piece.plain_size > framing::kMaxPayload ||
+      piece.plain_size % record.layout.size != 0)
+    return;
+  if (pages_[cpu].empty()) starts_lost[cpu] = summary.starts_lost;
+  pages_[cpu].push_back(piece);
+  tally.add(summary.tally);
+  if (summary.tally.events == 0) return;
+  ranges[cpu].add({summary.least_stamp});
+  ranges[cpu].add({summary.greatest_stamp});
+}
+
+std::string SpooledMachine::pages_at(const Piece& piece) const {
+  if (piece.packed_size > 0) {
+    try {
+      return chunk_at(piece).unpack();
+    } catch (const Error&) {  // as when the host lost power
+      return make_page({}, kUncountedLoss, 1, record.layout);
+    }
+  }
+  std::uint64_t offset = piece.offset;
+  auto entry = read_entry(offset);
+  if (!entry || !std::holds_alternative<Pages>(*entry)) fail("{} changed while it was read", journal_.name());
+  return std::move(std::get<Pages>(*entry).data);
+}
+
+PageSource SpooledMachine::pages(std::uint32_t cpu) const {
+  return [this, &pieces = pages_[cpu], next = std::size_t{0}]() mutable {
+    return next < pieces.size() ? pages_at(pieces[next++]) : std::string();
+  };
+}
+
+ChunkSource SpooledMachine::chunks(std::uint32_t cpu, std::size_t chunk_bytes) const {
+  const auto next = std::make_shared<std::size_t>(0);
+  const auto& pieces = pages_[cpu];
+  // Small ones are joined, unless there is none beside them to join.
+  const auto is_ready = [&pieces, chunk_bytes](std::size_t at) {
+    const auto is_small = [&](std::size_t i) {
+      return i < pieces.size() && pieces[i].plain_size < chunk_bytes / 4;
+    };
+    return pieces[at].packed_size > 0 && pieces[at].plain_size <= chunk_bytes &&
+           !(is_small(at) && (is_small(at + 1) || is_small(at - 1)));
+  };
+  const PageSource others = [=, this, &pieces] {
+    return *next < pieces.size() && !is_ready(*next) ? pages_at(pieces[(*next)++]) : std::string();
+  };
+  return [=, this, &pieces, repacked = ChunkSource()]() mutable -> std::optional<Chunk> {
+    for (;; repacked = packed(others, record.layout, chunk_bytes)) {
+      if (auto chunk = repacked ? repacked() : std::nullopt) return chunk;
+      repacked = nullptr;
+      if (*next == pieces.size()) return std::nullopt;
+      if (is_ready(*next)) return chunk_at(pieces[(*next)++]);
+    }
   };
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <set>
 
 #include "common/clock/estimator.h"
 #include "common/clock/evidence_log.h"
+#include "common/tracedat/writer.h"
 #include "host/spool/journal.h"
 
 namespace tsync {
@@ -26,19 +28,33 @@ class SpooledMachine {
   PageTally tally;
 
   bool has_pages(std::uint32_t cpu) const { return !pages_[cpu].empty(); }
-  // Each call of the result gives more of the CPU's pages, until it gives none.
-  std::function<std::string()> pages(std::uint32_t cpu) const;
+  PageSource pages(std::uint32_t cpu) const;
+  // The same. Those of the journal's chunks that are near that size are not compressed again.
+  ChunkSource chunks(std::uint32_t cpu, std::size_t chunk_bytes) const;
 
  private:
+  struct Piece {
+    std::uint64_t offset;       // of a chunk's bytes, or of an entry of Pages
+    std::uint32_t packed_size;  // 0 for those
+    std::uint32_t plain_size;
+  };
+
+  Chunk chunk_at(const Piece& piece) const {
+    return {journal_.read_at(piece.offset, piece.packed_size), piece.plain_size};
+  }
+  std::string pages_at(const Piece& piece) const;
+  bool index_chunk(const ChunkHead& head, std::uint64_t& offset);
+  void check_packed_symbols();
   std::optional<JournalEntry> read_entry(std::uint64_t& offset) const;
   void take(MachineRecord next);
   void take(const VcpuEvidence& more);
   void take(Metadata piece);
   void take(const HostFacts& more);
-  void index(const Pages& more, std::uint64_t offset);
+  void index(std::uint32_t cpu, const ChunkSummary& summary, const Piece& piece);
 
   File journal_;
-  std::vector<std::vector<std::uint64_t>> pages_;  // offsets of entries
+  std::uint64_t journal_size_;
+  std::vector<std::deque<Piece>> pages_;
   TaskNameTable task_names_;
   HostFacts facts_;
   std::set<std::uint32_t> offline_cpus_;

@@ -67,8 +67,9 @@ class Refitter {
         return next < all.size() ? std::optional(all[next++]) : std::nullopt;
       };
     };
-    if (tighten(host_.file(), {threads, ranges_, stamps_of}, general, kept.vcpus, repair.map))
-      return std::nullopt;
+    Tightening tightening{{threads, ranges_, stamps_of}, general, kept.vcpus, &repair.map};
+    tighten(host_.file(), {&tightening, 1});
+    if (tightening.note) return std::nullopt;
     if (repair.map.method() != "kvm") add_sweep(kept, general, repair);
     return repair;
   }
@@ -138,11 +139,12 @@ void copy_with(const MachineFile& file, TraceHeader header, const File& output) 
     if (buffer.name.empty()) header.layout.size = buffer.layout.size;
     buffers.push_back({buffer.name, buffer.clock, buffer.layout.size});
     for (const CpuExtent& extent : buffer.cpus) {
-      buffers.back().cpus.push_back({extent.cpu, [reader = PageReader(file.trace(), buffer, extent)]() mutable {
-                                       std::string pages;
-                                       reader.append_to(pages);
-                                       return pages;
-                                     }});
+      const auto pages = [reader = PageReader(file.trace(), buffer, extent)]() mutable {
+        std::string more;
+        reader.append_to(more);
+        return more;
+      };
+      buffers.back().cpus.push_back({extent.cpu, packed(pages, buffer.layout)});
     }
   }
   Workers workers(1);

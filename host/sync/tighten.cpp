@@ -14,7 +14,6 @@ constexpr std::size_t kMostRuns = 1 << 16;  // held for each vCPU
 struct Pass {
   std::uint64_t narrowed = 0;
   std::uint64_t contradicting = 0;
-  double total_bound = 0;
 };
 
 class VcpuPass {
@@ -42,7 +41,7 @@ class VcpuPass {
       const Wide host = shift_.to_host(cpu_, *stamp).count;
       next_ = Bracket{
           *stamp, {saturate(host - error->count)}, {saturate(host + error->count)}, Source::kContainment};
-      pass_.total_bound += static_cast<double>(error->count);
+
       return;
     }
   }
@@ -72,40 +71,71 @@ class VcpuPass {
   HostStamp forgotten_until_ = HostStamp::min();
 };
 
+double mean_bound(const GuestEvents& events, const TimeShift& shift) {
+  constexpr int kPlaces = 16;
+  double sum = 0;
+  for (std::uint32_t cpu = 0; cpu < events.threads.size(); ++cpu) {
+    const GuestRange range = events.ranges[cpu];
+    for (int place = 1; place < kPlaces && range.first <= range.last; ++place) {
+      const GuestStamp stamp = range.first + (range.last - range.first) / kPlaces * place;
+      sum += static_cast<double>(shift.error(CpuId{cpu}, stamp).value_or(HostTickCount{}).count);
+    }
+  }
+  return sum / kPlaces;
+}
+
+struct Attempt {
+  // Fits the map anew, and tells whether another pass would pay.
+  bool conclude_pass();
+
+  Tightening& guest;
+  GuestMap tighter;
+  TimeShift shift;
+  Pass pass;
+};
+
+bool Attempt::conclude_pass() {
+  if (pass.contradicting > 0) {
+    guest.note = fmt::format(
+        "{} events lie where their vCPU was not running, whatever the error: they contradict the probes",
+        format_count(pass.contradicting));
+  }
+  if (guest.note || pass.narrowed == 0) return false;
+  for (std::uint32_t cpu = 0; cpu < guest.events.threads.size(); ++cpu) {
+    const ClockFit& before = guest.map->vcpus[cpu];
+    ClockFit fit = estimate(guest.logs[cpu].evidence(), guest.model, guest.events.ranges[cpu]);
+    if (fit.rejected != before.rejected || fit.unseen_step != before.unseen_step || fit.epochs.size() > 1) {
+      guest.note = "the events contradict the probes, so the map rests on the probes alone";
+      return false;
+    }
+    tighter.vcpus[cpu] = std::move(fit);
+  }
+  return 2 * mean_bound(guest.events, tighter.time_shift(0)) < mean_bound(guest.events, shift);
+}
+
 }  // namespace
 
-std::optional<std::string> tighten(const MachineFile& host, const GuestEvents& guest, const ClockModel& model,
-                                   std::vector<EvidenceLog> logs, GuestMap& map) {
-  GuestMap tighter = map;
-  double previous_bound = 0;
-  // Each narrower bound touches fewer runs, so go again while that pays.
-  for (int count = 0; count < kMostPasses; ++count) {
-    const TimeShift shift = tighter.time_shift(0);
-    Pass pass;
+void tighten(const MachineFile& host, std::span<Tightening> guests) {
+  std::deque<Attempt> attempts;
+  std::vector<Attempt*> unfinished;
+  for (Tightening& guest : guests) unfinished.push_back(&attempts.emplace_back(Attempt{guest, *guest.map}));
+  for (int count = 0; count < kMostPasses && !unfinished.empty(); ++count) {
     std::deque<VcpuPass> vcpus;
-    for (std::uint32_t cpu = 0; cpu < guest.threads.size(); ++cpu)
-      vcpus.emplace_back(CpuId{cpu}, guest.stamps(cpu), shift, logs[cpu], pass);
-    find_runs(host, guest.threads, [&](std::size_t cpu, const Run& run) { vcpus[cpu].add(run); });
-    if (pass.contradicting > 0) {
-      return fmt::format(
-          "{} events lie where their vCPU was not running, whatever the error: they contradict the probes",
-          format_count(pass.contradicting));
+    ThreadSet threads;
+    for (Attempt* each : unfinished) {
+      each->shift = each->tighter.time_shift(0);
+      each->pass = {};
+      const GuestEvents& events = each->guest.events;
+      for (std::uint32_t cpu = 0; cpu < events.threads.size(); ++cpu)
+        vcpus.emplace_back(CpuId{cpu}, events.stamps(cpu), each->shift, each->guest.logs[cpu], each->pass);
+      threads.insert(threads.end(), events.threads.begin(), events.threads.end());
     }
-    if (pass.narrowed == 0) break;
-    for (std::uint32_t cpu = 0; cpu < guest.threads.size(); ++cpu) {
-      const ClockFit& before = map.vcpus[cpu];
-      ClockFit fit = estimate(logs[cpu].evidence(), model, guest.ranges[cpu]);
-      if (fit.rejected != before.rejected || fit.unseen_step != before.unseen_step || fit.epochs.size() > 1) {
-        return "the events contradict the probes, so the map rests on the probes alone";
-      }
-      tighter.vcpus[cpu] = std::move(fit);
-    }
-    if (count > 0 && pass.total_bound > 0.9 * previous_bound) break;
-    previous_bound = pass.total_bound;
+    find_runs(host, threads, [&](std::size_t vcpu, const Run& run) { vcpus[vcpu].add(run); });
+    std::erase_if(unfinished, [](Attempt* each) { return !each->conclude_pass(); });
   }
-
-  map = std::move(tighter);
-  return std::nullopt;
+  for (Attempt& each : attempts) {
+    if (!each.guest.note) *each.guest.map = std::move(each.tighter);
+  }
 }
 
 }  // namespace tsync

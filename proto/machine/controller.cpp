@@ -115,6 +115,7 @@ void Controller::accept_hello(wire::Hello hello) {
 
   hello.uname = hello.uname.substr(0, kMaxText);
   hello.release = hello.release.substr(0, kMaxText);
+  std::sort(hello.isolated_cpus.begin(), hello.isolated_cpus.end());
   agent_ = std::move(hello);
   accept_online(agent_.online_cpus);
   state_ = State::kGreeted;

@@ -38,6 +38,7 @@ struct Hello {
   std::vector<std::uint32_t> online_cpus;
   std::vector<std::string> clocks;
   std::vector<std::string> system_wide_clocks;
+  std::vector<std::uint32_t> isolated_cpus;
 
   static void fields(auto& self, auto&& field) {
     field(1, self.magic);
@@ -50,6 +51,7 @@ struct Hello {
     field(8, self.online_cpus);
     field(9, self.clocks);
     field(10, self.system_wide_clocks);
+    field(11, self.isolated_cpus);
   }
 };
 

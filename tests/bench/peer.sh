@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # What the lab's benchmarks start with: a guest with both agents. It has the host's one CPU whenever it wants
 # it, and nothing polls, since every task would delay it.
-start_guest vm1 3 1
+# Its memory is there from the start, as a real-time guest's is: a first touch of a huge page takes 2 ms.
+QEMU_ARGS=-mem-prealloc start_guest vm1 3 1
 start_agent vm1
 in_guest vm1 'trace-cmd agent --notimeout >/dev/null 2>&1 &'
 vcpu=$(vcpu_thread vm1 0)

@@ -1,10 +1,9 @@
-"""Measures in one lab run what a flood costs us and trace-cmd, and how fast a deferred session starts."""
+"""Measures in one lab run, in counted time, what recording costs with us and with trace-cmd."""
 
 import argparse
 import re
 import statistics
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 from tests.bench.peer import run_beside_peer
@@ -12,40 +11,75 @@ from tests.bench.table import print_table
 from tests.support.lab import Lab
 from tests.support.programs import BIN, peer_report
 
+CYCLES = 3000
+
+
+def require_done(lab: Lab, *names: str) -> None:
+    for name in names:
+        if lab.step(name).status != 0:
+            raise SystemExit(f"{name} failed: {lab.step(name).err}")
+
+
+def quiet_guest(lab: Lab) -> None:
+    labels = {"none": "none", "peer": "trace-cmd", "ours": "tsync, the same events"}
+    labels |= {"lean": "tsync, `--profile lean`", "default": "tsync, by default"}
+    require_done(lab, *list(labels)[1:])
+    rows = []
+    for name, label in labels.items():
+        [found] = re.findall(r"C: *(\d+) .*Avg: *(\d+) Max: *(\d+)", lab.text(f"{name}.cyclictest"))
+        cycles, mean, most = map(int, found)
+        vcpu = lab.number(f"{name}.vcpu")
+        rows.append([label, f"{mean / 1e3:.1f}", f"{most / 1e3:.0f}", str(CYCLES - cycles), f"{vcpu / 1e6:.1f}"])
+    print_table(["Recorder", "Mean (µs)", "Maximum (µs)", "Missed cycles", "vCPU time (ms)"], rows)
+
 
 def kept_and_lost(file: Path) -> tuple[int, int]:
-    """The flood's events in the file, and those that the kernel says it dropped."""
     report = peer_report(file, "-N")
-    # By pid, since trace-cmd does not always keep a guest task's name.
-    [(_, kept)] = Counter(re.findall(r"-(\d+) +\[\d+\] ", report)).most_common(1)
-    return kept, sum(map(int, re.findall(r"\[(\d+) EVENTS DROPPED", report)))
+    return report.count(" sys_e"), sum(map(int, re.findall(r"\[(\d+) EVENTS DROPPED", report)))
+
+
+def seconds_of(lab: Lab, name: str) -> dict[str, float]:
+    before, after = map(int, lab.text(f"{name}.agent").split())
+    return {"host": sum(map(float, lab.text(f"{name}.cpu").split())), "guest": (after - before) / 100}
 
 
 def flood(lab: Lab) -> None:
+    """The recorders' CPU time, less that of a recording of nothing."""
     rows = []
-    for label, who in (("tsync", "ours"), ("trace-cmd", "peer")):
-        names = [f"{who}-{number}" for number in (1, 2, 3)]
-        if any(lab.step(name).status != 0 for name in names):
-            raise SystemExit(f"a recording failed: {[lab.step(name) for name in names]}")
-        agent = [[int(word) for word in lab.text(f"{name}.agent").split()] for name in names]
-        seconds = {
-            "host": [sum(map(float, lab.text(f"{name}.cpu").split())) for name in names],
-            "guest": [(after - before) / 100 for before, after in agent],
-        }
-        for side, file in (("host", "trace.dat"), ("guest", "trace-vm1.dat")):
-            counts = zip(*(kept_and_lost(lab / name / file) for name in names), strict=True)
-            columns = [" / ".join(f"{count:,}" for count in column) for column in counts]
-            rows.append([f"{label}, {side}", *columns, " / ".join(f"{each:.1f}" for each in seconds[side])])
-    print_table(["Three floods", "Events kept", "Dropped", "CPU seconds"], rows)
+    for label, who in (("tsync", "ours"), ("trace-cmd", "peer-after")):
+        require_done(lab, f"{who}-true", f"{who}-flood")
+        empty, flooded = (seconds_of(lab, f"{who}-{work}") for work in ("true", "flood"))
+        files = {"host": "trace.dat", "guest": "trace-vm1.dat"}
+        counts = {side: kept_and_lost(lab / f"{who}-flood" / file) for side, file in files.items()}
+        kept, lost = map(sum, zip(*counts.values(), strict=True))
+        spent = [flooded[side] - empty[side] for side in files]
+        size = sum((lab / f"{who}-flood" / file).stat().st_size for file in files.values())
+        cells = [f"{kept:,}", f"{lost:,}", *(f"{each:.2f}" for each in spent), f"{sum(spent) / kept * 1e9:.0f}"]
+        rows.append([label, *cells, f"{size / 2**20:.1f}"])
+    print_table(["A flood", "Kept", "Dropped", "Host (s)", "Agent (s)", "CPU an event (ns)", "Files (MiB)"], rows)
 
 
-def start(lab: Lab) -> None:
-    if lab.step("start").status != 0:
-        raise SystemExit(lab.step("start").err)
+def start_up(lab: Lab) -> None:
+    labels = {"peer-true": "trace-cmd", "warm-up": "tsync, the same events, the agent's first session"}
+    labels |= {"true": "tsync, the same events", "true-default": "tsync, by default"}
+    require_done(lab, *labels)
+    theirs = lab.step("peer-true").seconds
+    rows = [[label, f"{(own := lab.step(name).seconds):.2f}", f"{own / theirs:.3f}"] for name, label in labels.items()]
+    print_table(["`record -- true`", "Seconds", "Of trace-cmd's"], rows)
+
+
+def deferred_start(lab: Lab) -> None:
+    require_done(lab, "start")
     pairs = [[int(word) for word in line.split()] for line in lab.step("start").out.splitlines()]
     ours, bare = (statistics.median(column) / 1e6 for column in zip(*pairs, strict=True))
     row = [f"median of {len(pairs)}", f"{ours:.2f} ms", f"{bare:.2f} ms", f"{ours / bare:.1f}"]
     print_table(["", "StartTracing to tracing", "Bare vsock round trip", "Ratio"], [row])
+
+
+def ways_to_read(lab: Lab) -> None:
+    require_done(lab, "ways")
+    rows = [line.split("\t") for line in lab.step("ways").out.splitlines()]
+    print_table(["From the ring to a file", "CPU a page (µs)", "Bytes written for each"], rows)
 
 
 def main() -> None:
@@ -53,12 +87,10 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="leave the recordings in this folder")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        folder = arguments.keep or Path(temporary)
-        lab = run_beside_peer(
-            Path(__file__).with_suffix(".sh"), folder, BIN / "tsync-start-latency", "/usr/bin/time"
-        )
-        flood(lab)
-        start(lab)
+        programs = (BIN / "tsync-start-latency", BIN / "tsync-ways-to-read", "chrt", "cyclictest")
+        lab = run_beside_peer(Path(__file__).with_suffix(".sh"), arguments.keep or Path(temporary), *programs)
+        for table in (quiet_guest, flood, start_up, deferred_start, ways_to_read):
+            table(lab)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ peer peer-true '' true
 in_guest vm1 'tsync-start-latency echo >/dev/null 2>&1 & sleep 1'
 step start tsync-start-latency
 
+step ways tsync-ways-to-read
+
 # Nanoseconds on a CPU.
 vcpu_time() { cut -d ' ' -f 1 "/proc/${vcpu:?}/schedstat"; }
 

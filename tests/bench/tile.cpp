@@ -30,6 +30,7 @@ void tile(const TraceFile& input, const File& output, std::uint64_t copies, std:
   if (input.header().layout.big_endian) fail("only little-endian traces can be tiled");
   TraceHeader header = input.header();
   header.symbols = input.read_symbols();
+  header.cpu_stats.clear();  // they count one copy
   std::vector<BufferSource> buffers;
   for (const TraceBuffer& buffer : input.buffers()) {
     buffers.push_back({buffer.name, buffer.clock, buffer.layout.size});
@@ -37,12 +38,12 @@ void tile(const TraceFile& input, const File& output, std::uint64_t copies, std:
       std::string pages;
       for (PageReader reader(input, buffer, extent); reader.append_to(pages);) {
       }
-      buffers.back().cpus.push_back(
-          {extent.cpu, [=, layout = buffer.layout, made = std::uint64_t{0}]() mutable {
-             for (std::size_t at = 0; made > 0 && at < pages.size(); at += layout.size)
-               delay(pages.data() + at, layout, period);
-             return made++ < copies ? pages : std::string();
-           }});
+      const auto copy = [=, layout = buffer.layout, made = std::uint64_t{0}]() mutable {
+        for (std::size_t at = 0; made > 0 && at < pages.size(); at += layout.size)
+          delay(pages.data() + at, layout, period);
+        return made++ < copies ? pages : std::string();
+      };
+      buffers.back().cpus.push_back({extent.cpu, packed(copy, buffer.layout)});
     }
   }
   write_trace(output, header, buffers);

@@ -49,14 +49,19 @@ boot_bochs() (
   truncate -s $((1024 * 16 * 63 * 512)) out.tar
   printf 'c\nq\n' >commands && : >serial
   TERM=xterm timeout -s KILL "$limit" bochs-bin -q -f "$here/machine/bochsrc" -rc commands </dev/null >bochs.log 2>&1 &
-  tail -f --pid=$! serial
+  bochs=$!
+  # It stands still once the terminal that it made for its screen is full.
+  while kill -0 $bochs && ! screen=$(grep -aoP 'connected to screen "\K[^"]+' bochs.log); do sleep 0.2; done
+  cat "$screen" >/dev/null 2>&1 &
+  tail -f --pid=$bochs serial
 )
 
 boot_machine() {
   local x86='console=ttyS0 tsc=reliable' counted=(-accel 'tcg,thread=single' -icount 'shift=0,sleep=off' -smp 1)
   case $machine in
-    amd | mended) boot_qemu "$x86" -accel tcg,thread=multi -smp 3 -cpu max ;;
-    counted) boot_qemu "$x86" "${counted[@]}" -cpu max ;;
+    amd) boot_qemu "$x86" -accel tcg,thread=multi -smp 3 -cpu max ;;
+    mended) boot_qemu "$x86" -accel tcg,thread=multi -smp 3 -cpu max,invtsc=on ;;
+    counted) boot_qemu "$x86" "${counted[@]}" -cpu max,invtsc=on ;;
     arm64) boot_qemu console=ttyAMA0 "${counted[@]}" -cpu neoverse-n1 -M virt,virtualization=on,gic-version=3 ;;
     intel) boot_bochs ;;
   esac

@@ -9,7 +9,7 @@ from tests.support.programs import ROOT
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     script = ROOT / "tests/lab/scenarios/real_time.sh"
-    return run_scenario(script, tmp_path_factory.mktemp("rt"), "chrt", kernel=KERNELS["rt"])
+    return run_scenario(script, tmp_path_factory.mktemp("rt"), "chrt", machine="mended", kernel=KERNELS["rt"])
 
 
 @pytest.mark.parametrize("name", ["starved-guest-1", "starved-guest-2", "spinning", "spinning-resized"])

@@ -233,7 +233,7 @@ TEST_F(Connection, ASlowDiskHoldsUpNoCaller) {
   disk_returns.set_value();
   disk.run([] {}).wait();
   EXPECT_FALSE(journal.full());
-  EXPECT_EQ(std::filesystem::file_size(path + "/journal"), journal.bytes());
+  EXPECT_GT(std::filesystem::file_size(path + "/journal"), 0);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "common/ftrace/description.h"
+#include "common/ftrace/task_names.h"
 #include "common/tracedat/sieve.h"
 #include "guest/agent/admission.h"
 #include "guest/agent/buffer_budget.h"
