@@ -24,6 +24,8 @@ endif()
 
 add_executable(tsync-ways-to-read bench/ways_to_read.cpp)
 target_link_libraries(tsync-ways-to-read PRIVATE tsync_ftrace)
+add_executable(tsync-journals bench/journals.cpp)
+target_link_libraries(tsync-journals PRIVATE tsync_spool tsync_wire)
 add_executable(tsync-tile bench/tile.cpp)
 target_link_libraries(tsync-tile PRIVATE tsync_tracedat)
 

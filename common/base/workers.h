@@ -11,14 +11,16 @@
 
 namespace tsync {
 
-// Threads that take jobs in the order given. Destruction finishes the jobs that are queued.
+// Threads that take jobs in the order given. All but the first start when there is work for them. Destruction
+// finishes the jobs that are queued.
 class Workers {
  public:
   explicit Workers(unsigned count);
   ~Workers();
 
-  // As many as help a reader: past that, its one merging thread is the limit.
+  // As many as help a reader: past that, the one thread that takes their results is the limit.
   static unsigned useful_count();
+  std::size_t count() const { return count_; }
 
   template <class Job>
   auto run(Job job) -> std::future<decltype(job())> {
@@ -31,8 +33,9 @@ class Workers {
  private:
   void enqueue(std::function<void()> job);
   void serve();
-  void close();
 
+  std::size_t count_;
+  std::size_t idle_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::function<void()>> jobs_;

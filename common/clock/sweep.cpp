@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <queue>
 
 #include "common/base/error.h"
 #include "common/base/units.h"
@@ -17,6 +18,9 @@ constexpr std::size_t kFewestToSweep = 200;
 constexpr std::size_t kConfirmation = 3;
 constexpr std::size_t kMostSegments = 64;
 constexpr std::size_t kWorkPerRun = 2000;
+constexpr std::size_t kMostSurvivors = 8;
+constexpr std::size_t kWorkPerRead = 200;
+constexpr std::size_t kRunsAtOnce = 1 << 13;
 
 using Offsets = std::vector<HostInterval>;  // ascending and apart
 
@@ -35,14 +39,25 @@ struct Lock {
 
 class Sweeper {
  public:
-  Sweeper(const std::vector<VcpuTrack>& vcpus, std::span<const std::uint32_t> cpus, double drift)
-      : vcpus_(vcpus), drift_(drift) {
+  Sweeper(const std::vector<VcpuTrack>& vcpus, std::span<const std::uint32_t> cpus, double drift,
+          Scratch& scratch)
+      : vcpus_(vcpus), drift_(drift), scratch_(scratch), marks_(scratch) {
+    using Next = std::pair<std::int64_t, std::size_t>;
+    std::priority_queue<Next, std::vector<Next>, std::greater<>> heads;
+    std::vector<StampSource> sources;
+    const auto pull = [&](std::size_t source) {
+      if (const auto stamp = sources[source]()) heads.emplace(stamp->count, source);
+    };
     for (const auto cpu : cpus) {
-      for (const auto [stamp] : vcpus[cpu].stamps) {
-        if (stamp >= 0 && stamp < kMaxStamp) marks_.push_back({stamp, cpu});
-      }
+      sources.push_back(vcpus[cpu].stamps());
+      pull(sources.size() - 1);
     }
-    std::sort(marks_.begin(), marks_.end(), [](auto& a, auto& b) { return a.stamp < b.stamp; });
+    while (!heads.empty()) {
+      const auto [stamp, source] = heads.top();
+      heads.pop();
+      if (stamp >= 0 && stamp < kMaxStamp) marks_.push_back({stamp, cpus[source]});
+      pull(source);
+    }
     cpus_.assign(cpus.begin(), cpus.end());
   }
 
@@ -71,8 +86,9 @@ class Sweeper {
       "more than one offset between the clocks fits the events, so the answer is ambiguous";
 
   std::int64_t leeway(std::size_t a, std::size_t b) const {
-    return static_cast<std::int64_t>(
-        std::ceil(drift_ * std::abs(static_cast<double>(marks_[a].stamp - marks_[b].stamp))));
+    return drift_ == 0 ? 0
+                       : static_cast<std::int64_t>(std::ceil(
+                             drift_ * std::abs(static_cast<double>(marks_[a].stamp - marks_[b].stamp))));
   }
 
   static void append(Offsets& offsets, HostInterval next) {
@@ -85,20 +101,21 @@ class Sweeper {
 
   // The offsets, give or take `spread`, that bring the event within `reach` of one of its runs.
   Offsets narrowed(const Offsets& offsets, std::size_t index, std::int64_t spread, std::int64_t reach) const {
-    const auto& [stamp, cpu] = marks_[index];
+    const auto [stamp, cpu] = marks_[index];
     const auto& runs = vcpus_[cpu].runs;
     const auto shifted = [stamp = stamp](HostStamp host, std::int64_t by) {
       return saturate(Wide{host.count} - stamp + by);
     };
     Offsets result;
-    auto run = runs.begin();
+    std::size_t run = 0;
     for (const HostInterval& each : offsets) {
       const HostInterval wanted{each.earliest - spread, each.latest + spread};
-      run = std::partition_point(run, runs.end(),
-                                 [&](const VcpuRun& r) { return shifted(r.to, reach) < wanted.earliest; });
-      for (auto at = run; at != runs.end() && shifted(at->from, -reach) <= wanted.latest; ++at) {
-        append(result, {std::max(wanted.earliest, shifted(at->from, -reach)),
-                        std::min(wanted.latest, shifted(at->to, reach))});
+      run = runs.partition_point(run, [&](const VcpuRun& r) { return shifted(r.to, reach) < wanted.earliest; });
+      for (std::size_t at = run; at < runs.size(); ++at) {
+        const VcpuRun met = runs[at];
+        if (shifted(met.from, -reach) > wanted.latest) break;
+        append(result, {std::max(wanted.earliest, shifted(met.from, -reach)),
+                        std::min(wanted.latest, shifted(met.to, reach))});
       }
     }
     return result;
@@ -122,39 +139,63 @@ class Sweeper {
 
   // What the offsets say of an event, if they put it in runs that were seen.
   std::optional<Bracket> bracket_of(std::size_t index, const Offsets& offsets) const {
-    const Mark& mark = marks_[index];
+    const Mark mark = marks_[index];
     const auto& runs = vcpus_[mark.cpu].runs;
     const auto holding = [&](std::int64_t offset) {
-      return std::partition_point(runs.begin(), runs.end() - 1,
-                                  [&](const VcpuRun& r) { return r.to.count < mark.stamp + offset; });
+      return std::min(
+          runs.partition_point(0, [&](const VcpuRun& r) { return r.to.count < mark.stamp + offset; }),
+          runs.size() - 1);
     };
-    const auto first = holding(offsets.front().earliest + 1);
-    const auto last = holding(offsets.back().latest);
-    if (!first->seen || !last->seen || first > last) return std::nullopt;
-    return Bracket{{mark.stamp}, first->from, last->to, Source::kContainment};
+    const std::size_t first = holding(offsets.front().earliest + 1);
+    const std::size_t last = holding(offsets.back().latest);
+    if (first > last || !runs[first].seen || !runs[last].seen) return std::nullopt;
+    return Bracket{{mark.stamp}, runs[first].from, runs[last].to, Source::kContainment};
   }
 
-  std::optional<Lock> lock_on(std::size_t anchor, std::size_t begin, std::size_t end) {
-    Offsets offsets;
-    const auto& runs = vcpus_[marks_[anchor].cpu].runs;
-    for (const VcpuRun& run : runs) {
-      if (run.from.count > -kMaxStamp && run.to.count < kMaxStamp)
-        append(offsets, {run.from.count - marks_[anchor].stamp, run.to.count - marks_[anchor].stamp});
-    }
+  // Tries the offsets against the anchor's neighbours until they are one answer, or none, and returns how many
+  // events that took. None if that does not happen soon.
+  std::optional<std::size_t> winnow(Offsets& offsets, std::size_t anchor, std::size_t begin,
+                                    std::size_t end) const {
+    const std::uint64_t reads_before = scratch_.reads;
+    const std::size_t budget = kWorkPerRun * kRunsAtOnce;
     std::size_t used = 1;
     std::size_t work = 0;
     for (std::size_t low = anchor, high = anchor;
          !offsets.empty() && offsets.back().latest - offsets.front().earliest > kLockWidth; ++used) {
       work += offsets.size();
-      if ((low == begin && high + 1 == end) ||
-          work > kWorkPerRun * (runs.size() + kFewestToSweep) + 8 * (end - begin)) {
-        ambiguous_ = true;
+      if ((low == begin && high + 1 == end) || work + kWorkPerRead * (scratch_.reads - reads_before) > budget)
         return std::nullopt;
-      }
       const std::size_t index = high + 1 < end && (used % 2 == 0 || low == begin) ? ++high : --low;
       offsets = narrowed(offsets, index, 0, leeway(anchor, index));
     }
-    if (offsets.empty()) return std::nullopt;
+    return used;
+  }
+
+  // The anchor may lie in any run. Those are tried some thousands at a time, and the survivors against each
+  // other.
+  std::optional<Lock> lock_on(std::size_t anchor, std::size_t begin, std::size_t end) {
+    const Mark mark = marks_[anchor];
+    const auto& runs = vcpus_[mark.cpu].runs;
+    Offsets offsets;
+    std::size_t used = 1;
+    const auto settles = [&](Offsets& some) {
+      const auto took = winnow(some, anchor, begin, end);
+      used = std::max(used, took.value_or(0));
+      ambiguous_ = ambiguous_ || !took;
+      return took.has_value();
+    };
+    for (std::size_t first = 0; first < runs.size(); first += kRunsAtOnce) {
+      Offsets some;
+      for (std::size_t at = first; at < std::min(first + kRunsAtOnce, runs.size()); ++at) {
+        const VcpuRun run = runs[at];
+        if (run.from.count > -kMaxStamp && run.to.count < kMaxStamp)
+          append(some, {run.from.count - mark.stamp, run.to.count - mark.stamp});
+      }
+      if (!settles(some)) return std::nullopt;
+      for (const HostInterval& survivor : some) append(offsets, survivor);
+      if (offsets.size() > kMostSurvivors && !settles(offsets)) return std::nullopt;
+    }
+    if (!settles(offsets) || offsets.empty()) return std::nullopt;
 
     std::size_t confirmed = 0;
     const auto count = [&](std::size_t index, const Offsets& now) {
@@ -217,26 +258,28 @@ class Sweeper {
 
   const std::vector<VcpuTrack>& vcpus_;
   double drift_;
+  const Scratch& scratch_;
   std::vector<std::uint32_t> cpus_;
-  std::vector<Mark> marks_;
+  Spilled<Mark> marks_;
   std::vector<Lock> locks_;
   bool ambiguous_ = false;
 };
 
 }  // namespace
 
-std::vector<EvidenceLog> sweep(const std::vector<VcpuTrack>& vcpus, const ClockModel& model, double drift) {
+std::vector<EvidenceLog> sweep(const std::vector<VcpuTrack>& vcpus, const ClockModel& model, double drift,
+                               Scratch& scratch) {
   std::vector<std::uint32_t> all(vcpus.size());
   std::iota(all.begin(), all.end(), 0);
   std::vector<EvidenceLog> logs(vcpus.size(), EvidenceLog(model));
   try {
     // Together, a busy vCPU settles the answer for a quiet one.
-    Sweeper(vcpus, all, drift).explain(logs);
+    Sweeper(vcpus, all, drift, scratch).explain(logs);
   } catch (const Error& together) {
     if (vcpus.size() == 1) throw;
     logs.assign(vcpus.size(), EvidenceLog(model));
     try {  // their clocks may differ
-      for (const std::uint32_t& cpu : all) Sweeper(vcpus, {&cpu, 1}, drift).explain(logs);
+      for (const std::uint32_t& cpu : all) Sweeper(vcpus, {&cpu, 1}, drift, scratch).explain(logs);
     } catch (const Error&) {
       throw together;
     }

@@ -36,6 +36,7 @@ void PageReader::write_gap(char* page) const {
 
 // The size says where the chunks end, and the count must agree with it.
 bool PageReader::append_to(std::string& pages) {
+  if (wanted_ && buffer_.compression == Compression::kZstd) pass_unwanted_chunks();
   if (at_ >= end_ && (chunks_left_ == 0 || !damage_.empty())) return false;
   const std::size_t before = pages.size();
   const std::size_t page_size = buffer_.layout.size;
@@ -103,6 +104,21 @@ void PageReader::find_next_chunk() {
     const std::size_t found = bytes.find(kFrameMagic);
     if (found != std::string::npos && from + found < end_) at_ = from + found - kChunkHeaderSize;
     if (found != std::string::npos || bytes.empty()) return;
+  }
+}
+
+// One read takes a chunk's footer and the next one's size.
+void PageReader::pass_unwanted_chunks() {
+  for (std::string bytes = file_.read_at(at_, 4); at_ < end_ && bytes.size() == 4;
+       bytes.erase(0, Chunk::kFooterBytes)) {
+    const std::uint64_t size = load<std::uint32_t>(bytes.data(), buffer_.layout.big_endian);
+    const std::uint64_t next = at_ + kChunkHeaderSize + size;
+    if (size < Chunk::kFooterBytes || next > end_) return;
+    bytes = file_.read_at(next - Chunk::kFooterBytes, Chunk::kFooterBytes + 4);
+    const auto kinds = Chunk::kinds_in(std::string_view(bytes).substr(0, Chunk::kFooterBytes));
+    if (!kinds || kinds->meets(*wanted_)) return;
+    at_ = next;
+    --chunks_left_;
   }
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
+#include "common/tracedat/chunk.h"
 #include "common/tracedat/trace_file.h"
 
 namespace tsync {
@@ -17,6 +19,9 @@ class PageReader {
   bool append_to(std::string& pages);
   const std::string& damage() const { return damage_; }
 
+  // From now on, it passes by each chunk whose footer says that it holds none of these.
+  void want_only(const EventKinds& kinds) { wanted_ = kinds; }
+
   // Before any reading: skips chunks as long as the next one still starts `too_early`.
   void skip_while(const std::function<bool(std::int64_t stamp)>& too_early);
 
@@ -26,6 +31,7 @@ class PageReader {
   void read_chunk(std::string& pages);
   void find_next_chunk();
   bool step_over_chunk();
+  void pass_unwanted_chunks();
   void write_gap(char* page) const;
 
   const File& file_;
@@ -35,6 +41,7 @@ class PageReader {
   std::int64_t chunks_left_ = 0;  // by the file's count
   std::uint64_t latest_stamp_ = 0;
   std::uint64_t search_allowance_ = 0;  // bytes that may yet be unpacked in vain
+  std::optional<EventKinds> wanted_;
   std::string damage_;
 };
 

@@ -15,6 +15,7 @@ struct InputOptions {
   std::string tick_rate;             // --ts2secs
   std::vector<std::string> threads;  // [GUEST=]TID,TID...
   bool find_threads = true;          // which may take a pass over the host's file
+  bool shows_progress = true;
   bool json = false;
 };
 

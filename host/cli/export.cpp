@@ -6,7 +6,6 @@
 #include "common/base/text.h"
 #include "host/cli/output_file.h"
 #include "host/cli/reading.h"
-#include "host/cli/status_line.h"
 #include "host/export/exports.h"
 
 namespace tsync {
@@ -53,26 +52,19 @@ int export_command(const InputOptions& input, const SelectionOptions& options, c
   const bool to_terminal = isatty(output.file().descriptor()) != 0;
   if (to_terminal && format.write == write_perfetto)
     fail<UsageError>("a Perfetto trace is not for a terminal; name a file with -o");
-  StatusLine line;
-  const int status = with_recording(input, std::move(inputs), [&](const Recording& recording) {
+  InputOptions opening = input;
+  opening.shows_progress = leaves_screen_free(output.file());
+  const int status = with_recording(opening, std::move(inputs), [&](const Recording& recording) {
     recording.require_one_timeline();
     const Selection selection = parse_selection(options, recording);
     warn_if_empty(selection, recording);
-    const TimeSpan span = span_of(recording) & selection.range;
-    int pass = 1;
-    double before = 0;
-    const auto progress = [&](HostTime time) {
-      const double share = std::clamp((time - span.first).share_of(span.length()), 0.0, 1.0);
-      if (share + 0.5 < std::exchange(before, share)) ++pass;
-      if (!to_terminal)
-        line.show(fmt::format("Exporting{}: {:.0f} %", pass > 1 ? ", second pass" : "", 100 * share));
-    };
+
     try {
-      format.write(recording, selection, {output.file(), progress});
+      format.write(recording, selection, output.file());
     } catch (const ClosedPipe&) {
       if (!output.is_standard_output()) throw;  // there, `| head` has what it wanted
     }
-    line.show({});
+
     return kDone;
   });
   output.keep();

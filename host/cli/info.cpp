@@ -181,14 +181,23 @@ int info_command(const InputOptions& input, bool list_events) {
 int print_summary(const std::string& folder, bool json) {
   if (json) return info_command({.paths = {folder}, .json = true}, false);
   return with_recording({.paths = {folder}}, [&](const Recording& recording) {
-    print_machines(recording, Census::take(recording));
-    print_line();
     const AnalysisKind& kind = analysis_named("why");
     const bool can_tell = kind.lack_in(recording).empty();
+    Census census(recording);
+    Findings findings;
+    if (can_tell) {  // one pass serves both
+      Model model(recording);
+      const AnalysisKind::Started why = kind.start(model, {.top = 1});
+      model.run({why.observer.get()},
+                [&](Timeline& timeline, const auto& take) { census.read(recording, timeline, take); });
+      findings = why.render().findings;
+    }
+    print_machines(recording, can_tell ? census : Census::take(recording));
+    print_line();
     print_line(fmt::format("Next: tsync-host {1} {0}, or tsync-host export {0} -o page.html",
                            shell_word(folder), can_tell ? "why" : "report"));
     if (!can_tell) return kDone;
-    const Findings findings = analyze(kind, recording, {}, {.top = 1}).findings;
+
     print_line();
     print_line(findings.cases.empty() ? findings.headline : findings.cases[0].text);
     return kDone;

@@ -1,10 +1,14 @@
 #include "host/cli/reading.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cmath>
 
 #include "common/base/confine.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "host/cli/reading_progress.h"
 #include "host/timeline/time_input.h"
 #include "host/timeline/time_text.h"
 #include "host/timeline/timeline.h"
@@ -56,14 +60,23 @@ int with_recording(const InputOptions& input, std::vector<InputFile> files,
                    const std::function<int(const Recording&)>& work) {
   OpenOptions options{.tick_hertz = parse_tick_rate(input.tick_rate), .find_threads = input.find_threads};
   for (const std::string& threads : input.threads) options.threads.push_back(parse_threads(threads));
+  StatusLine line;
   return run_confined([&] {
     const Recording recording(std::move(files), options);
     for (const std::string& note : recording.notes()) log::warn(note);
+    std::optional<ReadingProgress> progress;
+    if (input.shows_progress) progress.emplace(recording, line);
     const int status = work(recording);
     const auto shortfalls = recording.shortfalls();
     for (const std::string& shortfall : shortfalls) log::warn(shortfall);
     return status == kDone && !shortfalls.empty() ? kIncomplete : status;
   });
+}
+
+bool leaves_screen_free(const File& output) {
+  struct stat status {};
+  return fstat(output.descriptor(), &status) == 0 && !S_ISFIFO(status.st_mode) &&
+         isatty(output.descriptor()) == 0;
 }
 
 Selection parse_selection(const SelectionOptions& options, const Recording& recording,

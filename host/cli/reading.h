@@ -13,6 +13,9 @@ int with_recording(const InputOptions& input, const std::function<int(const Reco
 int with_recording(const InputOptions& input, std::vector<InputFile> files,
                    const std::function<int(const Recording&)>& work);
 
+// False if what is written there as the reading goes on may be on the screen too, as it is through a pager.
+bool leaves_screen_free(const File& output);
+
 // With --machine, the others are veiled. Times are on the clocks of `guest`, if one is named.
 Selection parse_selection(const SelectionOptions& options, const Recording& recording,
                           const std::string& guest = {});

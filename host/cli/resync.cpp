@@ -58,13 +58,15 @@ int resync_command(const InputOptions& input, const OutputOptions& output) {
       names.push_back(name);
       drafts.push_back(folder.create_file(draft_name(name)));
     }
+    const File scratch = folder.create_file(draft_name("scratch"));
+    folder.remove(draft_name("scratch"));
     status = with_recording(input, std::move(inputs), [&](const Recording& recording) {
       std::vector<File> outputs;
       for (const auto& file : recording.files()) {
         const auto place = std::find(paths.begin(), paths.end(), file->path()) - paths.begin();
         outputs.push_back(drafts[static_cast<std::size_t>(place)].duplicate());
       }
-      resync(recording, manifest, outputs);
+      resync(recording, manifest, outputs, scratch);
       return kDone;
     });
   } catch (const Error&) {

@@ -20,6 +20,8 @@ class StatusLine {
   StatusLine(const StatusLine&) = delete;
   ~StatusLine() { show({}); }
 
+  bool is_shown() const { return columns_ > 0; }
+
   // The cursor stays at the line's start, so that other output overwrites it.
   void show(const std::string& text) {
     if (columns_ == 0 || text == shown_) return;

@@ -97,12 +97,10 @@ class StackFolder {
 
 }  // namespace
 
-void write_folded(const Recording& recording, const Selection& selection, const ExportTarget& target) {
-  StackFolder folder(recording, selection.veil(recording), target.file);
+void write_folded(const Recording& recording, const Selection& selection, const File& output) {
+  StackFolder folder(recording, selection.veil(recording), output);
   Timeline timeline(recording, selection);
-  for (Batch batch; timeline.next(batch); target.progress(batch.events.back().ts)) {
-    for (const Event& event : batch.events) folder.take(event);
-  }
+  timeline.for_each([&](const Event& event) { folder.take(event); });
   if (!folder.finish()) fail("there is no stack to fold; record with -T or --user-stacks, or select more");
 }
 

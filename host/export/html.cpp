@@ -4,6 +4,7 @@
 #include "host/export/exports.h"
 #include "host/export/page_sources.h"
 #include "host/export/page_timeline.h"
+#include "host/model/run_up.h"
 #include "host/render/registry.h"
 #include "host/sync/check.h"
 #include "host/timeline/census.h"
@@ -33,11 +34,11 @@ Json card(const std::string& title, const std::string& mood, const std::vector<s
   return json;
 }
 
-Json sync_card(const Recording& recording, const Veil& veil) {
+Json sync_card(const Recording& recording, TimeSpan range, const Veil& veil) {
   if (recording.guests().empty()) return card("Clock sync", "plain", {"There is no guest's file to place."});
   std::string mood = "good";
   std::vector<std::string> lines;
-  for (const SyncCheck& check : check_sync(recording)) {
+  for (const SyncCheck& check : check_sync(recording, range)) {
     if (!veil.shows(check.guest->name)) continue;
     if (check.verdict != SyncCheck::Verdict::kOk && mood != "bad")
       mood = check.verdict == SyncCheck::Verdict::kViolated ? "bad" : "doubtful";
@@ -103,14 +104,16 @@ std::string embeddable(const Json& json) {
 
 }  // namespace
 
-void write_html(const Recording& recording, const Selection& selection, const ExportTarget& target) {
+void write_html(const Recording& recording, const Selection& selection, const File& output) {
   if (!selection.tasks.empty() || !selection.events.empty())
     fail<UsageError>("the page shows states, which take every task and event; select by time, machine or CPU");
   const Veil veil = selection.veil(recording);
   Model model(recording, selection.range, veil);
+  const HostTime start = run_up_for(model);
+  model.start_at(start);
   const TimeSpan span = model.span();
   Counter counter(recording, selection.range.first);
-  const auto all = analyze_together(Shown::kOnPage, model, &counter, Model::reporting_to(target.progress));
+  const auto all = analyze_together(Shown::kOnPage, model, &counter, Model::read_all);
   counter.census.add_unmarked_losses(recording);
 
   const auto wall = OwnClock(model.host(), OwnClock::Kind::kWall).reading_at(span.first);
@@ -133,7 +136,7 @@ void write_html(const Recording& recording, const Selection& selection, const Ex
   theft.insert(theft.begin(), steal == all.end()        ? lack_of_vcpus(recording)
                               : steal->headline.empty() ? "None is known."
                                                         : steal->headline);
-  page["cards"] = {sync_card(recording, veil), losses_card(recording, veil, counter.census),
+  page["cards"] = {sync_card(recording, selection.range, veil), losses_card(recording, veil, counter.census),
                    card("Stolen time", "plain", theft)};
   page["sections"] = std::move(sections);
   page["omitted"] = std::move(omitted);
@@ -141,12 +144,13 @@ void write_html(const Recording& recording, const Selection& selection, const Ex
   // A second run, now that it is known where the worst cases are.
   Model again(recording, selection.range, veil);
   PageTimeline timeline(again, selection, windows);
-  again.run({&timeline}, Model::reporting_to(target.progress));
+  again.start_at(start);
+  again.run({&timeline});
   timeline.fill(page);
 
-  target.file.write(kPageBeforeData);
-  target.file.write(embeddable(page));
-  target.file.write(kPageAfterData);
+  output.write(kPageBeforeData);
+  output.write(embeddable(page));
+  output.write(kPageAfterData);
 }
 
 }  // namespace tsync

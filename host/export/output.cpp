@@ -17,14 +17,14 @@ struct Slot {
 
 }  // namespace
 
-void render_in_parallel(Timeline& timeline, const ExportTarget& target,
+void render_in_parallel(Timeline& timeline, const File& output,
                         const std::function<RenderJob(const Batch&)>& prepare) {
   std::deque<Slot> slots(2 * Workers::useful_count() + 2);
   const auto flush = [&](Slot& slot) {
     if (!slot.rendered.valid()) return;
     slot.rendered.get();
-    target.file.write(slot.text.view());
-    target.progress(slot.batch.events.back().ts);
+    output.write(slot.text.view());
+
     slot.text.truncate(0);
   };
   std::size_t next = 0;

@@ -8,15 +8,10 @@
 
 namespace tsync {
 
-struct ExportTarget {
-  const File& file;
-  std::function<void(HostTime)> progress = [](HostTime) {};  // told how far the export has come
-};
-
 // Turns batches into bytes on the timeline's workers, and writes them in order. `prepare` sees each
 // batch first, in order and on this thread, and returns the job that renders it.
 using RenderJob = std::function<void(const Batch&, TextBuffer&)>;
-void render_in_parallel(Timeline& timeline, const ExportTarget& target,
+void render_in_parallel(Timeline& timeline, const File& output,
                         const std::function<RenderJob(const Batch&)>& prepare);
 
 // Something worked out once for each event format, on the reading thread, for jobs on any.

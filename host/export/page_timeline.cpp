@@ -96,9 +96,12 @@ void PageTimeline::fill_lane(std::size_t row, const Vcpu* vcpu, Json& lanes) con
 }
 
 void PageTimeline::fill(Json& page) {
+  std::vector<HostTime> ends;
+  for (const Machine* machine : model_.recording().machines())
+    ends.push_back(span_of(*machine->files.back()).last);
   for (std::size_t row = 0; row < rows_.size(); ++row) {
-    if (rows_[row].machine == nullptr) continue;
-    close_task(row, std::max(span_of(*rows_[row].machine->files.back()).last, rows_[row].since));
+    if (rows_[row].machine != nullptr)
+      close_task(row, std::max(ends[rows_[row].machine->index], rows_[row].since));
   }
   Json lanes = Json::array();
   for (std::size_t i = 0; i < vcpu_rows_.size(); ++i) {

@@ -101,11 +101,11 @@ class EventWriter {
 }  // namespace
 }  // namespace perfetto
 
-void write_perfetto(const Recording& recording, const Selection& selection, const ExportTarget& target) {
-  perfetto::describe_machines(recording, selection, target.file);
+void write_perfetto(const Recording& recording, const Selection& selection, const File& output) {
+  perfetto::describe_machines(recording, selection, output);
   perfetto::EventWriter writer(recording, selection.veil(recording));
   const Model::Reader write_events = [&](Timeline& timeline, const auto& take) {
-    render_in_parallel(timeline, target, [&](const Batch& batch) {
+    render_in_parallel(timeline, output, [&](const Batch& batch) {
       take(batch);
       return writer.prepare(batch);
     });
@@ -118,8 +118,7 @@ void write_perfetto(const Recording& recording, const Selection& selection, cons
     write_events(timeline, [](const Batch&) {});
   }
   if (with_states) {
-    perfetto::write_vcpu_tracks(recording, selection, target.file,
-                                one_pass ? write_events : Model::reporting_to(target.progress));
+    perfetto::write_vcpu_tracks(recording, selection, output, one_pass ? write_events : Model::read_all);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/base/grow.h"
 #include "host/export/perfetto_proto.h"
+#include "host/model/run_up.h"
 #include "host/render/phrases.h"
 #include "host/render/registry.h"
 
@@ -109,6 +110,7 @@ class VcpuTracks : public Observer {
 void write_vcpu_tracks(const Recording& recording, const Selection& selection, const File& file,
                        const Model::Reader& reader) {
   Model model(recording, selection.range, selection.veil(recording));
+  model.start_at(run_up_for(model));
   VcpuTracks tracks(model, file);
   for (const Findings& findings : analyze_together(Shown::kInPerfetto, model, &tracks, reader))
     tracks.add_cases(findings);

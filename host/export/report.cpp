@@ -140,11 +140,11 @@ class LineWriter {
 }  // namespace
 
 void write_report(const Recording& recording, const Selection& selection, const ReportStyle& style,
-                  const ExportTarget& target) {
+                  const File& output) {
   const LineWriter writer(recording, selection.veil(recording), style);
   FormatTable<EventLabel> labels;
   Timeline timeline(recording, selection);
-  render_in_parallel(timeline, target, [&](const Batch& batch) -> RenderJob {
+  render_in_parallel(timeline, output, [&](const Batch& batch) -> RenderJob {
     return [&writer, covered = labels.cover(batch)](const Batch& events, TextBuffer& out) {
       writer.write(events, covered, out);
     };

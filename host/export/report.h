@@ -11,6 +11,6 @@ struct ReportStyle {
 
 // The timeline as text: the machine's name, then a line as `trace-cmd report -t -N` prints it.
 void write_report(const Recording& recording, const Selection& selection, const ReportStyle& style,
-                  const ExportTarget& target);
+                  const File& output);
 
 }  // namespace tsync

@@ -170,11 +170,11 @@ class RowWriter {
 };
 
 template <Dialect kDialect>
-void write_rows(const Recording& recording, const Selection& selection, const ExportTarget& target) {
+void write_rows(const Recording& recording, const Selection& selection, const File& output) {
   const RowWriter<kDialect> writer(recording, selection.veil(recording));
   FormatTable<typename RowWriter<kDialect>::Layout> layouts;
   Timeline timeline(recording, selection);
-  render_in_parallel(timeline, target, [&](const Batch& batch) -> RenderJob {
+  render_in_parallel(timeline, output, [&](const Batch& batch) -> RenderJob {
     return [&writer, covered = layouts.cover(batch)](const Batch& events, TextBuffer& out) {
       writer.write(events, covered, out);
     };
@@ -183,14 +183,13 @@ void write_rows(const Recording& recording, const Selection& selection, const Ex
 
 }  // namespace
 
-void write_jsonl(const Recording& recording, const Selection& selection, const ExportTarget& target) {
-  write_rows<Dialect::kJson>(recording, selection, target);
+void write_jsonl(const Recording& recording, const Selection& selection, const File& output) {
+  write_rows<Dialect::kJson>(recording, selection, output);
 }
 
-void write_csv(const Recording& recording, const Selection& selection, const ExportTarget& target) {
-  target.file.write(
-      "ts,rel_ns,machine,cpu,pid,comm,system,event,error_ns,fields,vm,instance,hostname,wall_ns\n");
-  write_rows<Dialect::kCsv>(recording, selection, target);
+void write_csv(const Recording& recording, const Selection& selection, const File& output) {
+  output.write("ts,rel_ns,machine,cpu,pid,comm,system,event,error_ns,fields,vm,instance,hostname,wall_ns\n");
+  write_rows<Dialect::kCsv>(recording, selection, output);
 }
 
 }  // namespace tsync

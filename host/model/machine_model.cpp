@@ -112,6 +112,11 @@ void MachineModel::take_task_news(const Event& event, const Meaning& meaning) {
                                 : tasks_.attach(task, meaning.text(event, 1));
 }
 
+void MachineModel::recall(const Event& event, const Meaning& meaning) {
+  now_ = event.ts;
+  if (meaning.role >= Role::kNewTask && meaning.role <= Role::kAttach) take_task_news(event, meaning);
+}
+
 // A waker is known only now, when its own wait is long over, so blame is carried forwards.
 void MachineModel::take_waking(const Event& event, const Meaning& meaning) {
   Scheduler::Thread* sleeper = scheduler_.find(meaning.pid(event, 0));

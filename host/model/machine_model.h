@@ -38,6 +38,8 @@ class MachineModel : private Scheduler::Listener {
   const Interrupts& interrupts(CpuId cpu) const { return interrupts_[raw(cpu)]; }
 
   void take(HostTime now, const Event& event, const Meaning& meaning);
+  // Only a task's birth, name or cgroup, from a time whose other events are not read.
+  void recall(const Event& event, const Meaning& meaning);
   void begin_gap(HostTime now, CpuId cpu);
   // An event that only this thread can have logged shows that it runs there, outside any interrupt.
   void see_running(HostTime now, CpuId cpu, Pid pid);

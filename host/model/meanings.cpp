@@ -110,6 +110,14 @@ FastPath fast_path_of(const MachineFile& host) {
   return version < LinuxVersion{5, 11} ? FastPath::kSkipsEntry : FastPath::kSkipsExit;
 }
 
+std::vector<std::string> events_of(std::initializer_list<Role> roles) {
+  std::vector<std::string> names;
+  for (const Known& known : kKnown) {
+    if (contains(roles, known.role)) names.emplace_back(known.event);
+  }
+  return names;
+}
+
 bool has_role(const MachineFile& file, Role role) {
   return std::any_of(kKnown.begin(), kKnown.end(),
                      [&](auto& known) { return known.role == role && file.recorded(known.event); });

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <initializer_list>
+#include <string>
 #include <vector>
 
 #include "host/timeline/event.h"
@@ -108,6 +110,9 @@ class Meanings {
 // Some x86 kernels log one edge too few when they handle an exit without leaving their inner loop.
 enum class FastPath : std::uint8_t { kLogged, kSkipsEntry, kSkipsExit };
 FastPath fast_path_of(const MachineFile& host);
+
+// The names of the events that have these roles.
+std::vector<std::string> events_of(std::initializer_list<Role> roles);
 
 // Whether the file has events of that role, and whether it has them with no filter that may have hidden some.
 bool has_role(const MachineFile& file, Role role);

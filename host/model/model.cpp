@@ -67,30 +67,35 @@ VcpuTracker& Model::add_vcpu(Pid thread) {
                                 static_cast<VcpuTracker::Surroundings&>(*this));
 }
 
-Model::Reader Model::reporting_to(std::function<void(HostTime)> progress) {
-  return [progress = std::move(progress)](Timeline& timeline, const auto& take) {
-    timeline.read_ahead([&](const Batch& batch) {
-      take(batch);
-      progress(batch.events.back().ts);
-    });
+void Model::read_all(Timeline& timeline, const std::function<void(const Batch&)>& take) {
+  for (Batch batch; timeline.next(batch);) take(batch);
+}
+
+void Model::recall_tasks(const std::vector<std::string>& machines) {
+  const auto tells_of_tasks = [](const auto& file) {
+    return has_role(*file, Role::kNewTask) || has_role(*file, Role::kRename) || has_role(*file, Role::kAttach);
   };
+  if (std::none_of(recording_.files().begin(), recording_.files().end(), tells_of_tasks)) return;
+  Selection news = Selection::skimming(events_of({Role::kNewTask, Role::kRename, Role::kAttach}), start_);
+  news.machines = machines;
+  Timeline(recording_, news).for_each([this](const Event& event) {
+    machines_[event.file().index()].recall(event, meanings_.of(event));
+  });
 }
 
 void Model::run(std::vector<Observer*> observers, const Reader& reader) {
   observers_ = std::move(observers);
   set_up(std::any_of(observers_.begin(), observers_.end(),
                      [](const Observer* each) { return each->needs_waits(); }));
-  // From the very start, since a state can last for any length of time.
-  Selection selection{.range = {HostTime::min(), read_until_}};
+  Selection selection{.range = {start_, read_until_}};
   for (const Machine* machine : recording_.machines()) {
     if (veil_.hides_any() && (machine == &host_ || veil_.shows(machine->name)))
       selection.machines.push_back(machine->name);
   }
+  if (start_ != HostTime::min() && past_ == Past::kRecalled) recall_tasks(selection.machines);
   Timeline timeline(recording_, selection);
-  for (const Stream* stream : timeline.streams_at_gaps()) {
+  for (const Stream* stream : timeline.streams_at_gaps())
     machines_[stream->file->index()].begin_gap(now_, stream->cpu);
-    saw_gaps_ = saw_gaps_ || !stream->of_guest;
-  }
   reader(timeline, [this](const Batch& batch) {
     constexpr std::size_t kAhead = 12;  // another core unpacked them
     for (std::size_t i = 0; i < batch.events.size(); ++i) {
@@ -160,7 +165,10 @@ std::optional<HostDuration> Model::sync_bound(const Vcpu& vcpu) const {
 
 std::vector<std::string> Model::notes() const {
   std::vector<std::string> notes = coverage_.notes();
-  if (saw_gaps_) notes.emplace_back("the host lost events, and what those may hide counts as unknown");
+  const auto run_up = unit().of(kShortestRunUp);
+  if (!machines_.empty() &&
+      machines_[0].scheduler().gaps().anywhere_since(run_up ? span_.first - *run_up : HostTime::min()))
+    notes.emplace_back("the host lost events, and what those may hide counts as unknown");
   if (host_.file().trace().cut_short())
     notes.emplace_back("the host's file is cut short, and may lack whole CPUs");
   for (const Guest& guest : recording_.guests()) {

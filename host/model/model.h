@@ -37,9 +37,16 @@ class Model : private MachineModel::Listener, private VcpuTracker::Surroundings 
 
   // Hands each of the timeline's batches to `take`, and may use them too.
   using Reader = std::function<void(Timeline& timeline, const std::function<void(const Batch&)>& take)>;
-  static Reader reporting_to(std::function<void(HostTime)> progress);
+  static void read_all(Timeline& timeline, const std::function<void(const Batch&)>& take);
+
+  static constexpr std::chrono::seconds kShortestRunUp{1};
+  // Before the run. It reads from the very start unless it is given a time from run_up_for(). Of what came
+  // before that, it then recalls only who the tasks are.
+  enum class Past { kRecalled, kIgnored };
+  void start_at(HostTime time, Past past = Past::kRecalled) { std::tie(start_, past_) = std::pair(time, past); }
+
   // Once.
-  void run(std::vector<Observer*> observers, const Reader& reader = reporting_to([](HostTime) {}));
+  void run(std::vector<Observer*> observers, const Reader& reader = read_all);
 
   const Recording& recording() const { return recording_; }
   const Host& host() const { return host_; }
@@ -100,6 +107,7 @@ class Model : private MachineModel::Listener, private VcpuTracker::Surroundings 
 
   void set_up(bool follow_waits);
   VcpuTracker& add_vcpu(Pid thread);
+  void recall_tasks(const std::vector<std::string>& machines);
   void take(const Event& event);
   void take_kvm(const Event& event, const Meaning& meaning);
   void take_throttle(const Event& event, const Meaning& meaning);
@@ -113,6 +121,8 @@ class Model : private MachineModel::Listener, private VcpuTracker::Surroundings 
   Veil veil_;
   Coverage coverage_;
   TimeSpan span_;
+  HostTime start_ = HostTime::min();
+  Past past_ = Past::kRecalled;
   HostTime read_until_;
   std::optional<HostDuration> shortest_wait_;
   std::vector<Observer*> observers_;
@@ -126,7 +136,6 @@ class Model : private MachineModel::Listener, private VcpuTracker::Surroundings 
   std::vector<std::vector<GuestSlot>> guests_;        // by file and CPU
   std::vector<std::vector<const CpuQuota*>> quotas_;  // by host CPU: those that are used up there
   HostTime now_;
-  bool saw_gaps_ = false;
 };
 
 }  // namespace tsync

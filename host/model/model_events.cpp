@@ -17,7 +17,7 @@ void Model::take(const Event& event) {
     machine.take(now_, event, meaning);
     if (meaning.role >= Role::kKvmEntry && meaning.role <= Role::kCpuid) take_kvm(event, meaning);
     if (meaning.role == Role::kThrottle || meaning.role == Role::kUnthrottle) take_throttle(event, meaning);
-    saw_gaps_ = saw_gaps_ || event.gap_follows;
+
     if (event.gap_follows) quotas_[raw(event.cpu())].clear();
   }
   if (event.gap_follows) machine.begin_gap(now_, event.cpu());

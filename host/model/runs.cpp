@@ -30,7 +30,7 @@ Run Presence::leave(const Event& event, const Gaps& gaps) {
 }
 
 void find_runs(const MachineFile& host, const ThreadSet& threads,
-               const std::function<void(std::size_t, const Run&)>& visit) {
+               const std::function<void(std::size_t, const Run&)>& visit, TimeSpan range) {
   struct Followed {
     std::vector<std::size_t> indexes;
     Presence presence;
@@ -43,7 +43,7 @@ void find_runs(const MachineFile& host, const ThreadSet& threads,
 
   if (!host.filters("kvm", "kvm_entry") && !host.filters("kvm", "kvm_exit")) {
     const bool masked = host.masks_cpus();
-    Timeline timeline(streams_of(host));
+    Timeline timeline(streams_of(host), {.range = range});
     Meanings meanings;
     Gaps gaps(host.header().cpu_count);
     for (const Stream* stream : timeline.streams_at_gaps()) gaps.begin(stream->cpu);

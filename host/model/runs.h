@@ -52,9 +52,10 @@ class Presence {
   CpuId cpu_{};
 };
 
-// Reads the host's file and gives each thread's runs in order. They start at -kMaxStamp and end at
-// kMaxStamp, with runs that are not `seen`. A thread may be listed more than once.
+// Reads that range of the host's file and gives each thread's runs in order. They start at -kMaxStamp and end
+// at kMaxStamp, with runs that are not `seen`. A thread may be listed more than once.
 void find_runs(const MachineFile& host, const ThreadSet& threads,
-               const std::function<void(std::size_t thread_index, const Run&)>& visit);
+               const std::function<void(std::size_t thread_index, const Run&)>& visit,
+               TimeSpan range = TimeSpan::all());
 
 }  // namespace tsync

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "host/model/run_up.h"
 #include "host/render/kind_of.h"
 #include "host/render/words.h"
 #include "host/timeline/time_input.h"
@@ -60,6 +61,7 @@ Rendered analyze(const AnalysisKind& kind, const Recording& recording, const Sel
       !objection.empty())
     throw UsageError(objection);
   Model model(recording, selection.range, selection.veil(recording));
+  if (options.tasks.empty()) model.start_at(run_up_for(model));  // a task's own sleep may be of any age
   const AnalysisKind::Started started = kind.start(model, options);
   model.run({started.observer.get()});
   return started.render();

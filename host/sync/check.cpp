@@ -20,11 +20,11 @@ constexpr std::size_t kMostCandidates = 64;
 // Judges one stream's events against its thread's runs, as those arrive.
 class Judge {
  public:
-  Judge(const Stream& stream, Workers& workers, std::size_t block_bytes, SyncCheck& result)
-      : cursor_(stream, workers, block_bytes), result_(result) {}
+  Judge(const Stream& stream, Workers& workers, std::size_t block_bytes, TimeSpan range, SyncCheck& result)
+      : cursor_(stream, workers, block_bytes, range.first), until_(range.last), result_(result) {}
 
   void add(const Run& run) {
-    for (; !cursor_.done() && (cursor_.head().ts <= run.to.time || run.is_last()); cursor_.advance()) {
+    for (; !cursor_.done() && cursor_.head().ts <= (run.is_last() ? until_ : run.to.time); cursor_.advance()) {
       if (!cursor_.head().missed) judge(cursor_.head(), {run.from.time, run.to.time}, run.seen);
     }
     previous_end_ = run.to.time;
@@ -74,6 +74,7 @@ class Judge {
   };
 
   StreamCursor cursor_;
+  HostTime until_;
   SyncCheck& result_;
   HostTime previous_end_{-kMaxStamp};
   Window window_;
@@ -87,7 +88,7 @@ struct Trial {
   std::optional<CpuId> unjudged_cpu;
 };
 
-void run_trials(const Host& host, std::deque<Trial>& trials) {
+void run_trials(const Host& host, TimeSpan range, std::deque<Trial>& trials) {
   std::size_t streams = 0;
   for (const Trial& trial : trials) {
     for (const MachineFile* file : trial.result.guest->files) streams += streams_of(*file).size();
@@ -100,13 +101,14 @@ void run_trials(const Host& host, std::deque<Trial>& trials) {
     for (const Guest::Part& part : trial.result.guest->parts) {
       const ThreadSet& own = part.knows_threads() ? part.threads : trial.result.threads;
       for (const Stream& stream : streams_of(*part.file)) {
-        judges.emplace_back(stream, workers, block_bytes_for(streams), trial.result);
+        judges.emplace_back(stream, workers, block_bytes_for(streams), range, trial.result);
         owners.push_back(&trial);
         threads.push_back(raw(stream.cpu) < own.size() ? own[raw(stream.cpu)] : Pid::kIdle);
       }
     }
   }
-  find_runs(host.file(), threads, [&](std::size_t index, const Run& run) { judges[index].add(run); });
+  find_runs(
+      host.file(), threads, [&](std::size_t index, const Run& run) { judges[index].add(run); }, range);
   for (std::size_t i = 0; i < judges.size(); ++i) {
     if (judges[i].mostly_unjudged()) owners[i]->unjudged_cpu = judges[i].cpu();
   }
@@ -172,7 +174,7 @@ std::string_view name_of(SyncCheck::Verdict verdict) {
                                                     : "inconclusive";
 }
 
-std::vector<SyncCheck> check_sync(const Recording& recording) {
+std::vector<SyncCheck> check_sync(const Recording& recording, TimeSpan range) {
   const Host& host = recording.required_host();
   std::optional<std::vector<ThreadSet>> all_threads;
   std::deque<Trial> trials;
@@ -186,7 +188,7 @@ std::vector<SyncCheck> check_sync(const Recording& recording) {
     if (candidates.size() != 1) candidates.emplace_back();  // the outcome if no candidate stands out
     for (ThreadSet& threads : candidates) trials.push_back({{&guest, std::move(threads)}});
   }
-  run_trials(host, trials);
+  run_trials(host, range, trials);
 
   std::vector<SyncCheck> results;
   for (const Guest& guest : recording.guests()) {

@@ -32,6 +32,6 @@ struct SyncCheck {
 std::string_view name_of(SyncCheck::Verdict verdict);
 
 // One for each guest. Where its vCPU threads are not known, it tries those that could be.
-std::vector<SyncCheck> check_sync(const Recording& recording);
+std::vector<SyncCheck> check_sync(const Recording& recording, TimeSpan range = TimeSpan::all());
 
 }  // namespace tsync

@@ -23,13 +23,10 @@ struct Repair {
 
 class Refitter {
  public:
-  Refitter(const Host& host, const MachineFile& guest)
-      : host_(host), guest_(guest), vcpus_(guest.header().cpu_count), ranges_(vcpus_.size()) {
-    Workers workers(1);
-    for (const Stream& stream : streams_of(guest)) {
-      for (StreamCursor cursor(stream, workers, block_bytes_for(1)); !cursor.done(); cursor.advance())
-        ranges_[raw(stream.cpu)].add(
-            vcpus_[raw(stream.cpu)].stamps.emplace_back(GuestStamp{cursor.head().stamp}));
+  Refitter(const Host& host, const MachineFile& guest, const File& scratch)
+      : host_(host), guest_(guest), scratch_(scratch), ranges_(guest.header().cpu_count) {
+    for (std::uint32_t cpu = 0; cpu < ranges_.size(); ++cpu) {
+      for (const StampSource stamps = stamps_of(cpu); const auto stamp = stamps();) ranges_[cpu].add(*stamp);
     }
   }
 
@@ -56,18 +53,16 @@ class Refitter {
 
   // None if there is no evidence for this file, or the events contradict it.
   std::optional<Repair> by_evidence(ThreadSet threads, const KeptEvidence& kept) {
-    threads.resize(vcpus_.size());
+    threads.resize(ranges_.size());
     const ClockModel general = model(false);
     Repair repair{threads, fit(kept.vcpus, general), kept.epoch};
     repair.map.cpus_agree = kept.cpus_agree;
     if (repair.map.epoch_count() <= kept.epoch) return std::nullopt;
     if (repair.map.epoch_count() > 1) return repair;
-    const auto stamps_of = [this](std::uint32_t cpu) -> StampSource {
-      return [&all = vcpus_[cpu].stamps, next = std::size_t{0}]() mutable {
-        return next < all.size() ? std::optional(all[next++]) : std::nullopt;
-      };
-    };
-    Tightening tightening{{threads, ranges_, stamps_of}, general, kept.vcpus, &repair.map};
+    Tightening tightening{{threads, ranges_, [this](std::uint32_t cpu) { return stamps_of(cpu); }},
+                          general,
+                          kept.vcpus,
+                          &repair.map};
     tighten(host_.file(), {&tightening, 1});
     if (tightening.note) return std::nullopt;
     if (repair.map.method() != "kvm") add_sweep(kept, general, repair);
@@ -75,6 +70,24 @@ class Refitter {
   }
 
  private:
+  // Of all the file's instances.
+  StampSource stamps_of(std::uint32_t cpu) {
+    const auto cursors = std::make_shared<std::deque<StreamCursor>>();
+    for (const Stream& stream : streams_) {
+      if (raw(stream.cpu) == cpu) cursors->emplace_back(stream, workers_, block_bytes_for(streams_.size()));
+    }
+    return [cursors]() -> std::optional<GuestStamp> {
+      StreamCursor* first = nullptr;
+      for (StreamCursor& each : *cursors) {
+        if (!each.done() && (first == nullptr || each.head().stamp < first->head().stamp)) first = &each;
+      }
+      if (first == nullptr) return std::nullopt;
+      const GuestStamp stamp{first->head().stamp};
+      first->advance();
+      return stamp;
+    };
+  }
+
   ClockModel model(bool for_sweep) const {
     auto model = ClockModel::of(guest_.timebase().clock);
     const auto hosts = ClockModel::of(host_.file().timebase().clock);
@@ -93,12 +106,16 @@ class Refitter {
   std::vector<EvidenceLog> swept(ThreadSet threads) {
     constexpr double kUnsteeredDrift = 20e-6;
     const ClockModel assumed = model(true);
-    threads.resize(vcpus_.size());
-    for (VcpuTrack& vcpu : vcpus_) vcpu.runs.clear();
+    threads.resize(ranges_.size());
+    Scratch scratch{scratch_};
+    std::vector<VcpuTrack> vcpus;
+    vcpus.reserve(ranges_.size());
+    for (std::uint32_t cpu = 0; cpu < ranges_.size(); ++cpu)
+      vcpus.push_back({[this, cpu] { return stamps_of(cpu); }, Spilled<VcpuTrack::Run>(scratch)});
     find_runs(host_.file(), threads, [&](std::size_t cpu, const Run& run) {
-      vcpus_[cpu].runs.push_back({run.from.stamp, run.to.stamp, run.seen});
+      vcpus[cpu].runs.push_back({run.from.stamp, run.to.stamp, run.seen});
     });
-    return sweep(vcpus_, assumed, assumed.monotonic ? std::max(assumed.wander, kUnsteeredDrift) : 0);
+    return sweep(vcpus, assumed, assumed.monotonic ? std::max(assumed.wander, kUnsteeredDrift) : 0, scratch);
   }
 
   GuestMap fit(const std::vector<EvidenceLog>& logs, const ClockModel& model) const {
@@ -123,7 +140,9 @@ class Refitter {
 
   const Host& host_;
   const MachineFile& guest_;
-  std::vector<VcpuTrack> vcpus_;
+  const File& scratch_;
+  std::vector<Stream> streams_ = streams_of(guest_);
+  Workers workers_{1};
   std::vector<GuestRange> ranges_;
 };
 
@@ -169,7 +188,8 @@ std::map<const MachineFile*, KeptEvidence> usable_evidence(const File& manifest,
 
 }  // namespace
 
-void resync(const Recording& recording, const File& manifest, const std::vector<File>& outputs) {
+void resync(const Recording& recording, const File& manifest, const std::vector<File>& outputs,
+            const File& scratch) {
   if (recording.host() == nullptr || recording.guests().empty())
     fail("resync needs a host's file and a guest's; name the recording's folder, or both files");
   const MachineFile& host_file = recording.host()->file();
@@ -177,7 +197,7 @@ void resync(const Recording& recording, const File& manifest, const std::vector<
   std::map<const MachineFile*, Repair> repairs;
   for (const Guest& guest : recording.guests()) {
     for (const Guest::Part& part : guest.parts) {
-      Refitter refitter(*recording.host(), *part.file);
+      Refitter refitter(*recording.host(), *part.file, scratch);
       const bool has_evidence = kept.contains(part.file) && part.mismatch.empty();
       auto repair = has_evidence ? refitter.by_evidence(part.threads, kept.at(part.file)) : std::nullopt;
       repairs[part.file] = repair ? std::move(*repair) : refitter.by_events(part.threads, part.knows_threads());

@@ -5,13 +5,11 @@
 #include <span>
 
 #include "common/clock/evidence_log.h"
+#include "common/clock/sweep.h"
 #include "host/sync/guest_map.h"
 #include "host/timeline/recording.h"
 
 namespace tsync {
-
-// One vCPU's raw stamps in order; none at the end.
-using StampSource = std::function<std::optional<GuestStamp>()>;
 
 struct GuestEvents {
   ThreadSet threads;

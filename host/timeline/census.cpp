@@ -10,14 +10,21 @@ namespace tsync {
 Census Census::take(const Recording& recording) {
   Census census(recording);
   Timeline timeline(recording, {.any_clock = true});
-  timeline.for_each([&](const Event& event) { census.add(event); });
+  census.read(recording, timeline, [](const Batch&) {});
+  return census;
+}
+
+void Census::read(const Recording& recording, Timeline& timeline,
+                  const std::function<void(const Batch&)>& take) {
+  for (Batch batch; timeline.next(batch); take(batch)) {
+    for (const Event& event : batch.events) add(event);
+  }
   for (const Stream* stream : timeline.streams_at_gaps()) {
-    Counts& counts = census.machines_[stream->file->machine().index];
+    Counts& counts = machines_[stream->file->machine().index];
     ++counts.gaps;
     ++counts.uncounted_gaps;
   }
-  census.add_unmarked_losses(recording);
-  return census;
+  add_unmarked_losses(recording);
 }
 
 void Census::add_unmarked_losses(const Recording& recording) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -7,6 +8,7 @@
 #include "common/base/histogram.h"
 #include "host/timeline/event.h"
 #include "host/timeline/recording.h"
+#include "host/timeline/timeline.h"
 
 namespace tsync {
 
@@ -31,6 +33,8 @@ class Census {
   explicit Census(const Recording& recording) : machines_(recording.machines().size()) {}
   static Census take(const Recording& recording);
 
+  // Counts all of the timeline, and hands its batches on.
+  void read(const Recording& recording, Timeline& timeline, const std::function<void(const Batch&)>& take);
   void add(const Event& event);
   // Once the events have gone by.
   void add_unmarked_losses(const Recording& recording);

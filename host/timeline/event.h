@@ -27,6 +27,7 @@ struct Event {
   const EventFormat* format = nullptr;
   std::uint32_t size = 0;
   bool gap_follows = false;  // this stream's next entry is missed_events, or the rest of it is lost
+  bool missed = false;
 
   std::string_view payload() const { return {data, size}; }
   const MachineFile& file() const { return *stream->file; }
@@ -35,7 +36,7 @@ struct Event {
   CpuId cpu() const { return stream->cpu; }
   Pid pid() const { return Pid{load<std::int32_t>(data + 4, stream->big_endian)}; }
   std::string_view comm() const { return file().task_name(pid()); }
-  bool is_missed() const { return format->kind == EventFormat::Kind::kMissed; }
+  bool is_missed() const { return missed; }
   // Then the pid is a bystander's.
   bool in_interrupt() const { return (data[2] & 0x18) != 0; }
 

@@ -21,6 +21,12 @@ struct Selection {
   bool any_clock = false;  // also the instances that do not share the timeline
   bool veiled = false;     // the host's events give nothing away of the VMs that are not selected
 
+  bool skims = false;  // it does not unpack, and so does not check, a chunk that says it has none of the events
+
+  // For rare events, of all the time before then.
+  static Selection skimming(std::vector<std::string> events, HostTime before) {
+    return {.range = {HostTime::min(), before - HostDuration{1}}, .events = std::move(events), .skims = true};
+  }
   bool takes_all_until_its_end() const;
   Veil veil(const Recording& recording) const {
     return {recording, veiled ? machines : std::vector<std::string>()};

@@ -1,17 +1,20 @@
 #include "host/timeline/stream_cursor.h"
 
+#include <algorithm>
+
 namespace tsync {
 
-StreamCursor::StreamCursor(const Stream& stream, Workers& workers, std::size_t block_bytes, HostTime from)
+StreamCursor::StreamCursor(const Stream& stream, Workers& workers, std::size_t block_bytes, HostTime from,
+                           const EventKinds* only)
     : stream_(stream),
       workers_(workers),
       block_bytes_(block_bytes),
       reader_(stream.file->trace(), *stream.buffer, *stream.extent) {
-  if (from == HostTime::min()) {
-    tally_.emplace();
-  } else {
+  if (from == HostTime::min() && only == nullptr) tally_.emplace();
+  if (from != HostTime::min()) {
     reader_.skip_while([&](std::int64_t stamp) { return stream.timebase->time_of(stream.cpu, stamp) < from; });
   }
+  if (only != nullptr) reader_.want_only(*only);
   next_ = std::async(std::launch::deferred, [this] { return unpack(); });
   take_next_block();
   while (!done() && head().ts < from) advance();
@@ -42,6 +45,8 @@ std::shared_ptr<const Block> StreamCursor::unpack() {
     const std::size_t pages_end = block->bytes.size();
     for (std::size_t page = 0; page < pages_end; page += stream_.buffer->layout.size) index_page(*block, page);
   }
+  block->ascends = std::is_sorted(block->entries.begin(), block->entries.end(),
+                                  [](auto& a, auto& b) { return a.ts < b.ts; });
   entries_expected_ = block->entries.size() + block->entries.size() / 8;
   const MachineFile& file = *stream_.file;
   if (!reader_.damage().empty() && !file.trace().cut_short())

@@ -2,6 +2,7 @@
 
 #include <future>
 #include <memory>
+#include <span>
 
 #include "common/base/workers.h"
 #include "common/tracedat/page_reader.h"
@@ -21,14 +22,15 @@ struct Block {
 
   std::string bytes;
   std::vector<Entry> entries;
+  bool ascends = true;  // in time
 };
 
 // Walks one stream. A worker unpacks the next block meanwhile.
 class StreamCursor {
  public:
   // Starts at the first entry at or after `from`. `block_bytes` is how much to unpack at a time.
-  StreamCursor(const Stream& stream, Workers& workers, std::size_t block_bytes,
-               HostTime from = HostTime::min());
+  StreamCursor(const Stream& stream, Workers& workers, std::size_t block_bytes, HostTime from = HostTime::min(),
+               const EventKinds* only = nullptr);
   StreamCursor(const StreamCursor&) = delete;
   ~StreamCursor();
 
@@ -38,10 +40,10 @@ class StreamCursor {
   bool at_gap() const { return done() ? pending_loss_ != 0 : head().missed; }
   const Block::Entry& head() const { return *at_; }
   const std::shared_ptr<const Block>& block() const { return block_; }
-  bool at_last_of_block() const { return at_ + 1 == end_; }
-
-  void advance() {
-    if (++at_ == end_) take_next_block();
+  std::span<const Block::Entry> rest_of_block() const { return {at_, end_}; }
+  // By no more than that.
+  void advance(std::size_t count = 1) {
+    if ((at_ += count) == end_) take_next_block();
   }
 
  private:

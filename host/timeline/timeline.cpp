@@ -2,13 +2,37 @@
 
 #include <algorithm>
 
+#include "common/base/grow.h"
 #include "common/base/units.h"
 
 namespace tsync {
 namespace {
 
-constexpr std::size_t kBatchEvents = 4096;
-constexpr std::size_t kBatchBlocks = 16;  // a batch of rare events must not keep the whole file
+Timeline::Progress& progress_of_this_thread() {
+  thread_local Timeline::Progress progress;
+  return progress;
+}
+
+// The least of a stream's entries in a slice that are yet to be merged.
+struct Head {
+  HostTime ts;
+  std::uint32_t stream;
+  const Block::Entry* entry;
+  const Slice::Piece* const* piece;
+
+  bool before(const Head& other) const { return ts < other.ts || (ts == other.ts && stream < other.stream); }
+};
+
+inline void replace_top(std::vector<Head>& heap, Head moving) {
+  std::size_t at = 0;
+  for (std::size_t child = 1; child < heap.size(); child = 2 * at + 1) {
+    if (child + 1 < heap.size() && heap[child + 1].before(heap[child])) ++child;
+    if (moving.before(heap[child])) break;
+    heap[at] = heap[child];
+    at = child;
+  }
+  heap[at] = moving;
+}
 
 std::vector<Stream> selected_streams(const Recording& recording, const Selection& selection) {
   std::vector<Stream> streams;
@@ -40,80 +64,122 @@ Timeline::Timeline(const Recording& recording, const Selection& selection)
 }
 
 Timeline::Timeline(std::vector<Stream> streams, const Selection& selection)
-    : workers_(Workers::useful_count()), to_(selection.range.last), filter_(selection) {
+    : workers_(Workers::useful_count()), range_(selection.range), filter_(selection) {
   for (Stream& stream : streams) {
     stream.index = static_cast<std::uint32_t>(cursors_.size());
-    StreamCursor& cursor =
-        cursors_.emplace_back(stream, workers_, block_bytes_for(streams.size()), selection.range.first);
-    if (!cursor.done() && cursor.head().ts <= to_) heap_.push_back({cursor.head().ts, stream.index, &cursor});
+    EventKinds wanted;
+    for (const std::string& event : selection.skims ? selection.events : std::vector<std::string>()) {
+      if (const auto id = stream.file->catalog().id_of(event)) wanted.add(*id);
+    }
+    const StreamCursor& cursor = cursors_.emplace_back(stream, workers_, block_bytes_for(streams.size()),
+                                                       range_.first, selection.skims ? &wanted : nullptr);
+    if (!cursor.done() && cursor.head().ts <= range_.last)
+      first_time_ = std::min(first_time_.value_or(HostTime::max()), cursor.head().ts);
+    if (auto& formats = grown_to(formats_, stream.file->index()); !formats)
+      formats = std::make_unique<Formats>();
   }
-  std::sort(heap_.begin(), heap_.end(), [](auto& a, auto& b) { return a.before(b); });  // and so a heap
 }
 
-inline void Timeline::replace_top(Head moving) {
-  std::size_t at = 0;
-  for (std::size_t child = 1; child < heap_.size(); child = 2 * at + 1) {
-    if (child + 1 < heap_.size() && heap_[child + 1].before(heap_[child])) ++child;
-    if (moving.before(heap_[child])) break;
-    heap_[at] = heap_[child];
-    at = child;
+Timeline::~Timeline() {
+  for (const Merging& each : merging_) {
+    if (each.has_all_formats.valid()) each.has_all_formats.wait();
   }
-  heap_[at] = moving;
+  if (slicer_ && progress_of_this_thread()) progress_of_this_thread()(std::nullopt, range_);
+}
+
+void Timeline::report_progress_to(Progress progress) { progress_of_this_thread() = std::move(progress); }
+
+// On a worker. False if it met a format that is not yet known.
+bool Timeline::merge(const Slice& slice, Batch& batch) const {
+  batch.events.clear();
+  batch.events.reserve(slice.entries);
+  batch.blocks.clear();
+  batch.masked.clear();
+  std::vector<const Slice::Piece*> pieces;
+  for (const Slice::Piece& piece : slice.pieces) {
+    pieces.push_back(&piece);
+    batch.blocks.push_back(piece.block);
+  }
+  std::sort(pieces.begin(), pieces.end(),
+            [](auto* a, auto* b) { return std::pair(a->stream->index, a) < std::pair(b->stream->index, b); });
+  std::vector<Head> heap;
+  for (const auto& piece : pieces) {
+    if (heap.empty() || heap.back().stream != piece->stream->index)
+      heap.push_back({piece->entries[0].ts, piece->stream->index, piece->entries.data(), &piece});
+  }
+  std::sort(heap.begin(), heap.end(), [](auto& a, auto& b) { return a.before(b); });  // and so a heap
+
+  bool has_all_formats = true;
+  while (!heap.empty()) {
+    Head head = heap[0];
+    const Slice::Piece& piece = **head.piece;
+    const Stream& stream = *piece.stream;
+    const Block::Entry& entry = *head.entry++;
+    const char* data = piece.block->bytes.data() + entry.offset;
+    const Formats& known = *formats_[stream.file->index()];
+    const auto id = load<std::uint16_t>(data, stream.big_endian);
+    const EventFormat* format =
+        entry.missed || id >= known.size() ? nullptr : known[id].load(std::memory_order_acquire);
+    has_all_formats = has_all_formats && format != nullptr;
+    const bool piece_ends = &entry == &piece.entries.back();
+    batch.events.push_back({entry.ts, entry.stamp, data, &stream, format, entry.size,
+                            piece_ends ? piece.gap_follows : head.entry->missed != 0, entry.missed != 0});
+    if (piece_ends && (++head.piece == pieces.data() + pieces.size() || (*head.piece)->stream != &stream)) {
+      head = heap.back();
+      heap.pop_back();
+      if (heap.empty()) break;
+    } else {
+      if (piece_ends) head.entry = (*head.piece)->entries.data();
+      head.ts = head.entry->ts;
+    }
+    replace_top(heap, head);
+  }
+  return has_all_formats;
+}
+
+void Timeline::look_formats_up(Batch& batch) {
+  for (Event& event : batch.events) {
+    if (event.format != nullptr) continue;
+    Catalog& catalog = event.file().catalog();
+    const auto id = load<std::uint16_t>(event.data, event.stream->big_endian);
+    event.format = event.missed ? &catalog.missed() : &catalog.by_id(id);
+    Formats& known = *formats_[event.file().index()];
+    if (!event.missed && id < known.size()) known[id].store(event.format, std::memory_order_release);
+  }
+}
+
+void Timeline::order_merges() {
+  if (!slicer_) slicer_.emplace(cursors_, range_.last);
+  while (merging_.size() < workers_.count() + 4) {
+    Slice slice = slicer_->next();
+    if (slice.entries == 0) return;
+    Merging& merging = merging_.emplace_back();
+    if (!spare_.empty()) {
+      merging.batch = std::move(spare_.back());
+      spare_.pop_back();
+    }
+    merging.has_all_formats =
+        workers_.run([this, slice = std::move(slice), &batch = merging.batch] { return merge(slice, batch); });
+  }
 }
 
 bool Timeline::next(Batch& batch) {
-  batch.events.clear();
-  batch.events.reserve(kBatchEvents);
-  batch.blocks.clear();
-  batch.masked.clear();
-  const bool filtering = filter_.needed();
-  while (!heap_.empty() && batch.events.size() < kBatchEvents) {
-    StreamCursor& cursor = *heap_[0].cursor;
-    const Block::Entry& entry = cursor.head();
-    const Stream& stream = cursor.stream();
-    Catalog& catalog = stream.file->catalog();
-    const char* data = cursor.block()->bytes.data() + entry.offset;
-    const EventFormat& format =
-        entry.missed ? catalog.missed() : catalog.by_id(load<std::uint16_t>(data, stream.big_endian));
-    Event& event = batch.events.emplace_back(Event{entry.ts, entry.stamp, data, &stream, &format, entry.size});
-
-    const bool block_ends = cursor.at_last_of_block();
-    if (block_ends) batch.blocks.push_back(cursor.block());
-    cursor.advance();
-    event.gap_follows = cursor.at_gap();
-    if (filtering && !filter_.passes(event)) batch.events.pop_back();
-
-    if (cursor.done() || cursor.head().ts > to_) {
-      if (!cursor.done()) batch.blocks.push_back(cursor.block());
-      const Head last = heap_.back();
-      heap_.pop_back();
-      if (!heap_.empty()) replace_top(last);
-    } else {
-      replace_top({cursor.head().ts, stream.index, &cursor});
-    }
-    if (block_ends && batch.events.empty()) batch.blocks.clear();
-    if (block_ends && batch.blocks.size() >= kBatchBlocks) break;
+  for (batch.events.clear(); batch.events.empty();) {
+    order_merges();
+    if (merging_.empty()) return false;
+    const bool has_all_formats = merging_.front().has_all_formats.get();
+    std::swap(batch, merging_.front().batch);
+    spare_.push_back(std::move(merging_.front().batch));
+    merging_.pop_front();
+    if (!has_all_formats) look_formats_up(batch);
+    if (const Progress& progress = progress_of_this_thread()) progress(batch.events.back().ts, range_);
+    if (filter_.needed())
+      std::erase_if(batch.events, [this](const Event& event) { return !filter_.passes(event); });
   }
-  for (const Head& head : heap_) batch.blocks.push_back(head.cursor->block());
   if (veil_.hides_any()) {
     for (Event& event : batch.events) veil_.mask(event, batch.masked);
   }
-  return !batch.events.empty();
-}
-
-void Timeline::read_ahead(const std::function<void(const Batch&)>& take) {
-  std::array<Batch, 8> batches;
-  std::array<std::future<bool>, batches.size()> merged;
-  bool more = true;   // and false after an exception
-  Workers merger(1);  // not one of those for which it waits
-  const auto order = [&](std::size_t slot) {
-    merged[slot] = merger.run([&, slot] { return std::exchange(more, false) && (more = next(batches[slot])); });
-  };
-  for (std::size_t slot = 0; slot < batches.size(); ++slot) order(slot);
-  for (std::size_t slot = 0; merged[slot].get(); slot = (slot + 1) % batches.size()) {
-    take(batches[slot]);
-    order(slot);
-  }
+  return true;
 }
 
 std::vector<const Stream*> Timeline::streams_at_gaps() const {
@@ -122,10 +188,6 @@ std::vector<const Stream*> Timeline::streams_at_gaps() const {
     if (cursor.at_gap()) streams.push_back(&cursor.stream());
   }
   return streams;
-}
-
-std::optional<HostTime> Timeline::first_time() const {
-  return heap_.empty() ? std::nullopt : std::optional(heap_[0].ts);
 }
 
 TimeSpan span_of(const MachineFile& file) {

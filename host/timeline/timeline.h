@@ -1,10 +1,14 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <deque>
+#include <future>
 #include <memory>
 #include <vector>
 
 #include "host/timeline/selection.h"
+#include "host/timeline/slicer.h"
 #include "host/timeline/stream_cursor.h"
 
 namespace tsync {
@@ -23,6 +27,13 @@ class Timeline {
   explicit Timeline(const Recording& recording, const Selection& selection = {});
   explicit Timeline(std::vector<Stream> streams, const Selection& selection = {});
 
+  Timeline(const Timeline&) = delete;
+  ~Timeline();
+
+  // Told, on this thread alone, how far each timeline has come in which range, and of its end with no time.
+  using Progress = std::function<void(std::optional<HostTime> reached, TimeSpan range)>;
+  static void report_progress_to(Progress progress);
+
   // False at the end.
   bool next(Batch& batch);
 
@@ -33,30 +44,32 @@ class Timeline {
     }
   }
 
-  // Merges on another thread meanwhile, so `take` must look no format up.
-  void read_ahead(const std::function<void(const Batch&)>& take);
-
   Workers& workers() { return workers_; }
   // Before any reading, the streams whose start is lost; after all of it, those whose end is.
   std::vector<const Stream*> streams_at_gaps() const;
   // Before any reading: the time of the first entry.
-  std::optional<HostTime> first_time() const;
+  std::optional<HostTime> first_time() const { return first_time_; }
 
  private:
-  struct Head {
-    HostTime ts;
-    std::uint32_t index;
-    StreamCursor* cursor;
-
-    bool before(const Head& other) const { return ts < other.ts || (ts == other.ts && index < other.index); }
+  // What the workers know of one file's formats, which only the reading thread may parse.
+  using Formats = std::array<std::atomic<const EventFormat*>, 4096>;
+  struct Merging {
+    Batch batch;
+    std::future<bool> has_all_formats;
   };
 
-  void replace_top(Head moving);
+  bool merge(const Slice& slice, Batch& batch) const;
+  void order_merges();
+  void look_formats_up(Batch& batch);
 
   Workers workers_;
   std::deque<StreamCursor> cursors_;
-  std::vector<Head> heap_;
-  HostTime to_;
+  std::vector<std::unique_ptr<Formats>> formats_;  // by file
+  TimeSpan range_;
+  std::optional<HostTime> first_time_;
+  std::optional<Slicer> slicer_;
+  std::deque<Merging> merging_;
+  std::vector<Batch> spare_;
   Veil veil_;
   EventFilter filter_;
 };

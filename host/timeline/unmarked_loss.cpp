@@ -25,7 +25,8 @@ std::uint64_t missing_from(const MachineFile& file) {
   std::map<std::pair<std::string_view, std::uint32_t>, PageTally> held;
   for (const TraceBuffer& buffer : file.trace().buffers()) {
     for (const CpuExtent& extent : buffer.cpus) {
-      if (statistics.contains({buffer.name, extent.cpu}))
+      const auto own = statistics.find({buffer.name, extent.cpu});
+      if (own != statistics.end() && statistic(own->second, "read events:") > 0)
         held[{buffer.name, extent.cpu}] = file.tally_of(buffer, extent);
     }
   }

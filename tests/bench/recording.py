@@ -29,7 +29,9 @@ def quiet_guest(lab: Lab) -> None:
         [found] = re.findall(r"C: *(\d+) .*Avg: *(\d+) Max: *(\d+)", lab.text(f"{name}.cyclictest"))
         cycles, mean, most = map(int, found)
         vcpu = lab.number(f"{name}.vcpu")
-        rows.append([label, f"{mean / 1e3:.1f}", f"{most / 1e3:.0f}", str(CYCLES - cycles), f"{vcpu / 1e6:.1f}"])
+        rows.append(
+            [label, f"{mean / 1e3:.1f}", f"{most / 1e3:.0f}", str(CYCLES - cycles), f"{vcpu / 1e6:.1f}"]
+        )
     print_table(["Recorder", "Mean (µs)", "Maximum (µs)", "Missed cycles", "vCPU time (ms)"], rows)
 
 
@@ -56,7 +58,9 @@ def flood(lab: Lab) -> None:
         size = sum((lab / f"{who}-flood" / file).stat().st_size for file in files.values())
         cells = [f"{kept:,}", f"{lost:,}", *(f"{each:.2f}" for each in spent), f"{sum(spent) / kept * 1e9:.0f}"]
         rows.append([label, *cells, f"{size / 2**20:.1f}"])
-    print_table(["A flood", "Kept", "Dropped", "Host (s)", "Agent (s)", "CPU an event (ns)", "Files (MiB)"], rows)
+    print_table(
+        ["A flood", "Kept", "Dropped", "Host (s)", "Agent (s)", "CPU an event (ns)", "Files (MiB)"], rows
+    )
 
 
 def start_up(lab: Lab) -> None:
@@ -64,8 +68,25 @@ def start_up(lab: Lab) -> None:
     labels |= {"true": "tsync, the same events", "true-default": "tsync, by default"}
     require_done(lab, *labels)
     theirs = lab.step("peer-true").seconds
-    rows = [[label, f"{(own := lab.step(name).seconds):.2f}", f"{own / theirs:.3f}"] for name, label in labels.items()]
+    rows = [
+        [label, f"{(own := lab.step(name).seconds):.2f}", f"{own / theirs:.3f}"]
+        for name, label in labels.items()
+    ]
     print_table(["`record -- true`", "Seconds", "Of trace-cmd's"], rows)
+
+
+def many_vcpus(lab: Lab) -> None:
+    rows = []
+    for cpus in (1, 16, 256):
+        require_done(lab, f"cpus-{cpus}")
+        found = re.findall(r"(\d+):(\d+):([\d.]+): debug: (.*)", lab.step(f"cpus-{cpus}").err)
+        at = {
+            step: int(hours) * 3600 + int(minutes) * 60 + float(seconds)
+            for hours, minutes, seconds, step in found
+        }
+        spans = (at["synced"] - at["connected"], at["files written"] - at["synced"])
+        rows.append([str(cpus), *(f"{span % 86400 * 1e3:.0f}" for span in spans)])
+    print_table(["Simulated vCPUs", "Start (ms)", "Stop (ms)"], rows)
 
 
 def deferred_start(lab: Lab) -> None:
@@ -87,9 +108,13 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="leave the recordings in this folder")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        programs = (BIN / "tsync-start-latency", BIN / "tsync-ways-to-read", "chrt", "cyclictest")
+        programs = (
+            *(BIN / f"tsync-{name}" for name in ("start-latency", "ways-to-read", "fake-agents")),
+            "chrt",
+            "cyclictest",
+        )
         lab = run_beside_peer(Path(__file__).with_suffix(".sh"), arguments.keep or Path(temporary), *programs)
-        for table in (quiet_guest, flood, start_up, deferred_start, ways_to_read):
+        for table in (quiet_guest, flood, start_up, many_vcpus, deferred_start, ways_to_read):
             table(lab)
 
 

@@ -8,6 +8,12 @@ peer peer-true '' true
 in_guest vm1 'tsync-start-latency echo >/dev/null 2>&1 & sleep 1'
 step start tsync-start-latency
 
+for cpus in 1 16 256; do
+  tsync-fake-agents /run "cpus-$cpus" >/dev/null &
+  until [ -S "/run/cpus-$cpus" ]; do sleep 0.1; done
+  step "cpus-$cpus" tsync-host record -v -o "cpus-$cpus" --no-default-events --guest "vm=unix:/run/cpus-$cpus" -- true
+done
+
 step ways tsync-ways-to-read
 
 # Nanoseconds on a CPU.

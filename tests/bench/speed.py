@@ -23,17 +23,17 @@ def tile(source: Path, target: Path, events: int) -> int:
     return once * copies
 
 
-def measure(command: list[object], repeats: int) -> tuple[float, float]:
+def measure(command: list[object], repeats: int, status: int = 0) -> tuple[float, float]:
     """The median seconds, and the peak MiB of the program and its children."""
     seconds, peak = [], 0.0
     for _ in range(repeats):
         with tempfile.NamedTemporaryFile("r") as memory, open(os.devnull, "w") as sink:
             timed = ["/usr/bin/time", "-f", "%M", "-o", memory.name, *map(str, command)]
             began = time.monotonic()
-            status = subprocess.run(timed, stdout=sink, stderr=sink).returncode
+            ended = subprocess.run(timed, stdout=sink, stderr=sink).returncode
             # Tiling leaves the clock map behind, so check rightly finds events outside their runs.
-            if status != 0 and (status, command[1]) != (1, "check"):
-                raise SystemExit(f"{command} ended with {status}")
+            if ended != status and (ended, command[1]) != (1, "check"):
+                raise SystemExit(f"{command} ended with {ended}")
             seconds.append(time.monotonic() - began)
             peak = max(peak, int(memory.read().split()[-1]) / 1024)
     return sorted(seconds)[repeats // 2], peak
@@ -68,22 +68,28 @@ def benchmark(source: Path, events: int, longer: bool) -> None:
         count = tile(source, folder, events)
         inputs = [word for path in files_of(folder) for word in ("-i", path)]
         theirs, memory = measure([PEER, "report", *inputs], 1)
-        rows = [["trace-cmd report", f"{theirs:.2f}", "1", f"{memory:.0f}", *[""] * 2 * longer]]
+        rows = [["trace-cmd report", f"{theirs:.2f}", "1", f"{memory:.0f}", *[""] * 3 * longer]]
         ours = {name: measure(command, 3) for name, command in jobs(source, folder).items()}
         switches, loading, held = load_switches(folder)
         if longer:
             tile(source, folder, 10 * count)
+            host = tsync_json("info", folder)["machines"][0]
+            last_hundredth = f"{(host['last_ts'] - (host['last_ts'] - host['first_ts']) // 100) / 1e9:.9f}"
         for name, command in jobs(source, folder).items():
             seconds, memory = ours[name]
             rows.append([name, f"{seconds:.2f}", f"{theirs / seconds:.1f}", f"{memory:.0f}"])
             if longer:
                 long_seconds, long_memory = measure(command, 1)
                 rows[-1] += [f"{long_seconds / seconds:.1f}", f"{long_memory:.0f}"]
+                window = None if name == "check" else measure([*command, "--from", last_hundredth], 3)[0]
+                rows[-1].append(f"{100 * window / long_seconds:.1f} %" if window else "")
         ratio = f"{theirs / float(loading):.1f}"
         if int(switches) > 0:
             rows.append([f"Python: table of {int(switches):,} switches", f"{float(loading):.2f}", ratio, held])
         headings = [f"{source.name}, {count:,} events", "Seconds", "Times faster", "Peak MiB"]
-        print_table(headings + ["Time ratio at 10 times the events", "Peak MiB there"] * longer, rows)
+        print_table(
+            headings + ["Time ratio at 10 times the events", "Peak MiB there", "Its last 1 %"] * longer, rows
+        )
 
 
 def main() -> None:

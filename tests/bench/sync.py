@@ -49,7 +49,9 @@ def accuracy(lab: Lab, pairs: list[str]) -> None:
     sync = lab.manifest("paused")["machines"][1]["sync"]
     held = f"{sync['held_out']['agreeing']} of {sync['held_out']['checked']} held-out probes"
     hit = f"inside their bracket: {before} before, {after} after"
-    rows.append(["`--sync auto`, the same", hit, micro(sync["bound_ns"]["median"]), held, outside(lab / "paused")])
+    rows.append(
+        ["`--sync auto`, the same", hit, micro(sync["bound_ns"]["median"]), held, outside(lab / "paused")]
+    )
     scratch = lab / "resynced"
     rows.append(resync_row("trace-cmd's probed pair", lab / "peer-probed", scratch, offset, ns_per_tick))
     rows.append(resync_row("trace-cmd's paused pair", lab / "peer-paused", scratch, None, 1))

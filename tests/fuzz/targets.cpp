@@ -93,10 +93,10 @@ void reader(std::string_view bytes) {
   Census::take(recording);
   recording.require_one_timeline();
   const File sink = File::open("/dev/null", O_WRONLY);
-  write_report(recording, {}, {true, true}, {sink});
+  write_report(recording, {}, {true, true}, sink);
   const std::array writers = {write_jsonl, write_perfetto, write_html, write_folded};
   writers[bytes.size() % writers.size()](recording, {.machines = {bytes.size() / 4 % 2, "vm1"}, .veiled = true},
-                                         {sink});
+                                         sink);
 }
 
 void pages(std::string_view bytes) {

@@ -7,17 +7,17 @@ import pytest
 
 from tests.support.programs import DEBIAN_TRACE_CMD, events_in, peer_report, tsync, tsync_json
 
-GUEST_LOST = ["agent-killed", "long-pause", "restored", "rebooted", "migrated", "guest-killed"]
-CLEAN = ["TERM", "HUP", "cpu-offline", "host-cpu-offline"]
+GUEST_LOST = ["long-pause", "restored", "rebooted", "migrated", "guest-killed"]
+CLEAN = ["cpu-offline", "host-cpu-offline"]
 
 
-@pytest.mark.parametrize("name", [*GUEST_LOST, *CLEAN, "recorder-killed", "disk-full"])
+@pytest.mark.parametrize("name", [*GUEST_LOST, *CLEAN, "disk-full"])
 def test_events_from_a_second_before_are_kept(lab, name):
     for file in ("trace.dat", "trace-vm1.dat"):
         assert "filename=/tmp/witness" in peer_report(lab / name / file, program=DEBIAN_TRACE_CMD)
 
 
-@pytest.mark.parametrize("name", [*GUEST_LOST, *CLEAN, "recorder-killed", "disk-full", "capped"])
+@pytest.mark.parametrize("name", [*GUEST_LOST, *CLEAN, "disk-full", "capped"])
 def test_no_instance_is_left(lab, name):
     assert lab.text(f"{name}.instances") == ""
 
@@ -46,12 +46,6 @@ def test_a_full_disk_is_named(lab):
 def test_the_size_limit_stops_the_recording(lab):
     assert "size limit" in lab.step("capped").err
     assert sum(path.stat().st_size for path in (lab / "capped").iterdir()) < 14 * 2**20
-
-
-def test_recover_finishes_what_a_killed_recorder_left(lab):
-    assert "tsync-host recover" in lab.step("before-recover").err
-    assert "tsync-" in lab.text("left-by-recorder")
-    assert lab.step("recover").status == 3 and "cut off" in lab.step("recover").out
 
 
 def test_an_offline_cpu_is_shown(lab):

@@ -30,7 +30,7 @@ class FakeAgent : Responder::Effects {
   }
 
  private:
-  static constexpr std::uint32_t kCpus = 8;
+  static constexpr std::string_view kCounted = "cpus-";  // a name that gives another number of vCPUs
 
   void accept_host() {
     File socket(accept(listener_.descriptor(), nullptr, nullptr), name_);
@@ -51,9 +51,9 @@ class FakeAgent : Responder::Effects {
     if (responder_->state() != Responder::State::kTracing) return;
     const bool turned = ++ticks_ > 1;
     muted_ = turned && name_ == "mute";
-    if (turned && name_ == "liar") return send(FakeGuest::page(kCpus, 0));
-    for (std::uint32_t page = 0; page < (name_ == "hose" ? 256 : kCpus) && !muted_; ++page) {
-      send(FakeGuest::page(page % kCpus, FakeGuest::now()));
+    if (turned && name_ == "liar") return send(FakeGuest::page(cpus_, 0));
+    for (std::uint32_t page = 0; page < (name_ == "hose" ? 256 : cpus_) && !muted_; ++page) {
+      send(FakeGuest::page(page % cpus_, FakeGuest::now()));
       events_ += FakeGuest::kEventsPerPage;
     }
   }
@@ -71,7 +71,7 @@ class FakeAgent : Responder::Effects {
     return std::nullopt;
   }
   Anchor read_clocks() override { return {}; }
-  wire::Hello introduce() override { return FakeGuest::hello(kCpus); }
+  wire::Hello introduce() override { return FakeGuest::hello(cpus_); }
   void begin_configure(const wire::Configure&) override {
     for (const Metadata& piece : FakeGuest::metadata()) send(piece);
     answer(wire::Configured{});
@@ -92,6 +92,8 @@ class FakeAgent : Responder::Effects {
 
   EventLoop& loop_;
   std::string name_;
+  std::uint32_t cpus_ =
+      name_.starts_with(kCounted) ? static_cast<std::uint32_t>(std::stoul(name_.substr(kCounted.size()))) : 8;
   std::function<void(std::uint64_t)> ended_;
   File listener_;
   EventLoop::Registration waiting_;

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -11,6 +12,7 @@
 #include "common/base/cpus.h"
 #include "common/base/error.h"
 #include "common/base/histogram.h"
+#include "common/base/spilled.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -100,6 +102,26 @@ TEST(Confinement, AnIgnoredSigchldMakesNoFailureASuccess) {
   EXPECT_THROW(ask_confined([]() -> std::string { __builtin_trap(); }, {}), Error);
   EXPECT_THROW(run_confined([] { return 1; }), Error);
   signal(SIGCHLD, before);
+}
+
+TEST(Spilled, ReadsAndSearchesAsAVectorDoes) {
+  const File file(memfd_create("scratch", MFD_CLOEXEC), "scratch");
+  Scratch scratch{file};
+  std::mt19937_64 random(1);
+  for (const std::size_t size : {0, 1, 1024, 1025, 70'000}) {
+    Spilled<std::uint64_t> spilled(scratch);
+    std::vector<std::uint64_t> plain;
+    for (std::uint64_t value = 0; plain.size() < size; plain.push_back(value))
+      spilled.push_back(value += random() % 3);
+    for (int trial = 0; trial < 500; ++trial) {
+      const std::size_t from = random() % (size + 1);
+      const auto is_small = [limit = random() % (size + 9)](std::uint64_t value) { return value < limit; };
+      const auto found =
+          std::partition_point(plain.begin() + static_cast<std::ptrdiff_t>(from), plain.end(), is_small);
+      ASSERT_EQ(spilled.partition_point(from, is_small), found - plain.begin());
+      ASSERT_TRUE(from == size || spilled[from] == plain[from]);
+    }
+  }
 }
 
 }  // namespace

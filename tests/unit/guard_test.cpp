@@ -1,8 +1,11 @@
 // The small deciders: whom the agent serves, with how much memory, and when a stall trips a save.
 #include <gtest/gtest.h>
 
+#include <cstring>
+
 #include "common/ftrace/description.h"
 #include "common/ftrace/task_names.h"
+#include "common/tracedat/page.h"
 #include "common/tracedat/sieve.h"
 #include "guest/agent/admission.h"
 #include "guest/agent/buffer_budget.h"
@@ -99,6 +102,33 @@ TEST_F(Stalling, SleepAndLostEventsAreNoStall) {
   EXPECT_TRUE(detector.take({5000}).empty());
   leaves(6, 6000, 1);
   EXPECT_TRUE(detector.take({7000}).empty());
+}
+
+TEST(TaskNames, ComeFromSwitchesAndOnlyAStrangerSendsForTheKernelsList) {
+  std::string told;
+  TaskNames names(TaskNames::SwitchFormat{7, {24, 44}, {8, 28}},
+                  [&](const Metadata& piece) { told += piece.text; });
+  TaskNames::Memory memory;
+  const auto log = [&](std::uint32_t id, std::int32_t pid, const std::string& name, std::int32_t next) {
+    const auto padded = [](std::string text) { return text.append(16 - text.size(), '\0'); };
+    const std::string payload = ByteWriter()
+                                    .put<std::uint32_t>(id)
+                                    .put<std::int32_t>(pid)
+                                    .bytes(padded(name))
+                                    .put<std::int32_t>(pid)
+                                    .bytes(padded("cron"))
+                                    .put<std::int32_t>(next)
+                                    .str();
+    names.learn_from(make_page(std::array{RawRecord{1, payload}}, 0, 1, {}), {}, memory);
+  };
+  log(7, 50, "sh", 60);
+  log(7, 50, "sh", 60);
+  log(9, 60, "", 0);
+  log(7, 50, "two\nlines", 0);
+  EXPECT_EQ(told, "50 sh\n60 cron\n50 two\n");
+  EXPECT_FALSE(names.met_a_stranger());
+  log(9, 70, "", 0);
+  EXPECT_TRUE(names.met_a_stranger());
 }
 
 }  // namespace

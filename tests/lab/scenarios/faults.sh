@@ -1,59 +1,11 @@
 # shellcheck shell=sh
-# The program /tmp/witness runs on both sides a second before each fault, so its events must be kept.
-witness() {
-  line='printf "#!/bin/sh\n" >/tmp/witness; chmod +x /tmp/witness; /tmp/witness'
-  sh -c "$line"
-  in_guest vm1 "$line"
-  sleep 1
-}
-
-# fault NAME COMMAND...: does that to a running recording, and waits for the recording's end.
-fault() {
-  name=$1
-  shift
-  in_background record "$name" --timeout 3s
-  witness
-  "$@"
-  wait "${recorder:?}"
-}
-
-# The recording would go on without its guest.
-then_stop() {
-  "$@"
-  until [ -s "$name.err" ]; do sleep 0.1; done
-  killall -INT tsync-host
-}
-
-# The agent learns late that its host is gone, and takes a moment to clear up.
-note_instances() {
-  for _ in $(seq 40); do
-    instances "$@" >"$name.instances"
-    [ -s "$name.instances" ] || break
-    sleep 0.5
-  done
-}
-
+# shellcheck source=tests/lab/machine/faults.sh
+. /faults
 mkdir -p /var/tmp
 QEMU_ARGS='-action reboot=reset -drive driver=null-co,size=1M,snapshot=on,if=none' start_guest vm1 3 2
 start_agent vm1
 
-
 step loopback in_guest vm1 'tsync-host doctor --guest self=3 --json'
-
-for signal in TERM HUP; do
-  fault $signal killall -$signal tsync-host
-  note_instances vm1
-done
-
-fault recorder-killed killall -9 tsync-host
-step before-recover tsync-host info recorder-killed
-instances >left-by-recorder
-step recover tsync-host recover recorder-killed
-note_instances vm1
-
-fault agent-killed then_stop in_guest vm1 'killall -9 tsync-guest'
-start_agent vm1
-note_instances vm1
 
 fault long-pause then_stop monitor vm1 stop
 monitor vm1 cont
