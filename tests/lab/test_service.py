@@ -24,6 +24,11 @@ def test_a_recording_starts_the_service(lab):
     assert lab.step("first").status == 0
 
 
+def test_ptp_kvm_works_under_the_unit(lab):
+    assert lab.step("ptp-kvm").status == 0, lab.step("ptp-kvm").err
+    assert lab.manifest("ptp-kvm")["machines"][1]["sync"]["method"] == "ptp-kvm"
+
+
 def test_stacks_and_symbols_survive_the_hardening(lab):
     report = tsync("report", lab / "first", "--machine", "vm1").stdout
     assert "=> do_syscall_64" in report and "user-stacks.conf" in lab.step("first").out

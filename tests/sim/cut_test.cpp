@@ -10,6 +10,7 @@
 #include "host/timeline/timeline.h"
 #include "proto/machine/controller.h"
 #include "tests/support/fake_guest.h"
+#include "common/tracedat/compression.h"
 
 namespace tsync::sim {
 namespace {
@@ -216,6 +217,30 @@ TEST_F(Connection, AfterAStepBackEveryVcpuGoesOnInASecondFile) {
   Timeline(recording).for_each(
       [&](const Event& event) { EXPECT_LT(std::abs((event.ts - truth.at(count++)).count), kNsPerUs); });
   EXPECT_EQ(count, truth.size());
+}
+
+TEST_F(Connection, AJournalOfRelease010IsRecovered) {
+  const Folder folder = Folder::open(path);
+  std::string bytes = framing::frame(MachineRecord{.annex = {.name = "host"}, .clock = "mono_raw", .cpu_count = 1});
+  for (const Metadata& piece : FakeGuest::metadata()) bytes += framing::frame(piece);
+  bytes += framing::frame(Metadata{Metadata::Type::kSymbols, {}, "1000 t first\n2000 t last\n"});
+  for (const std::int64_t stamp : {1000, 2000, 3000}) bytes += framing::frame(FakeGuest::page(0, stamp));
+  folder.create_file(journal_name(0)).write(std::string_view(bytes).substr(0, bytes.size() - 1));
+  finish_recording(folder);
+  const Recording recording(open_inputs({path}));
+  std::size_t events = 0;
+  Timeline(recording).for_each([&](const Event&) { ++events; });
+  EXPECT_EQ(events, 2 * FakeGuest::kEventsPerPage);
+  EXPECT_EQ(recording.files()[0]->symbols().find(0x1001)->name, "first");
+}
+
+TEST_F(Connection, AGuestsBrokenSymbolsAreLeftOut) {
+  const Folder folder = Folder::open(path);
+  const CutSession session(folder, SIZE_MAX, {{Metadata::Type::kPackedSymbols, {}, compress_zstd("too short")}});
+  finish_recording(folder);
+  const Recording recording(open_inputs({path}));
+  EXPECT_EQ(recording.files()[1]->trace().read_symbols(), "");
+  EXPECT_TRUE(contains(recording.files()[1]->annex().notes, "its kernel symbols were left out, as their size is wrong"));
 }
 
 TEST_F(Connection, ASlowDiskHoldsUpNoCaller) {

@@ -80,6 +80,7 @@ class Trace:
         self.options = []
         self.without = set()
         self.data_gap = 0
+        self.steps_back = False  # records stay in the order given, whatever their times
         self.shuffle = 0  # a seed, to repeat the options and put them in any order
         self.clocks = {}  # of instances that have their own
         self.buffers = defaultdict(lambda: defaultdict(list), {"": defaultdict(list)})
@@ -142,7 +143,9 @@ class Trace:
             page = self.pack("QL", base, len(body) | flags) + body + lost
             pages.append(page.ljust(self.page_size, b"\0"))
 
-        for time, payload in sorted(records, key=lambda record: (record[0], isinstance(record[1], bytes))):
+        if not self.steps_back:
+            records = sorted(records, key=lambda record: (record[0], isinstance(record[1], bytes)))
+        for time, payload in records:
             is_loss = not isinstance(payload, bytes)
             if body and (is_loss or len(body) + len(payload) + 48 > self.page_size):
                 close()
@@ -154,7 +157,8 @@ class Trace:
                 base = last = time
             delta, last = time - last, time
             if delta >> 27:
-                body += self.record_header(30, delta % 2**27) + self.pack("I", delta >> 27)
+                kind, value = (31, time) if delta < 0 else (30, delta)
+                body += self.record_header(kind, value % 2**27) + self.pack("I", value >> 27)
                 delta = 0
             if len(payload) <= 112:
                 body += self.record_header(len(payload) // 4, delta) + payload

@@ -3,6 +3,7 @@
 import gzip
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -58,6 +59,30 @@ def test_manual_pages_and_completion(root):
         '_tsync_host tsync-host --fl record; echo "${COMPREPLY[@]}"',
     )
     assert offered == "--flight-recorder\n"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("architecture", "machine"), [("amd64", "x86_64"), ("arm64", "aarch64")])
+def test_the_static_packages(architecture, machine, tmp_path):
+    made = [
+        Path(line) for line in run(ROOT / "scripts/package", architecture).stdout.split() if "/dist/" in line
+    ]
+    debs, rpms = ([path for path in made if path.suffix == suffix] for suffix in (".deb", ".rpm"))
+    assert [run("dpkg-deb", "-f", deb, "Architecture").stdout for deb in debs] == [architecture + "\n"] * 2
+    install = ["rpm", "--root", tmp_path, "-i", "--noscripts", "--nodeps", "--ignorearch", *rpms]
+    assert (
+        run("rpm", "-qp", "--qf", "%{NAME}.%{ARCH} ", *rpms).stdout
+        == f"tsync-guest.{machine} tsync-host.{machine} "
+    )
+    assert "systemctl -q enable tsync-guest.socket" in run("rpm", "-qp", "--scripts", rpms[0]).stdout
+    as_root(*install)
+    assert (tmp_path / "usr/lib/systemd/system/tsync-guest.socket").exists()
+    emulator = ["qemu-aarch64"] * (architecture == "arm64")
+    assert (
+        run(*emulator, tmp_path / "usr/bin/tsync-host", "report", GOLDEN).stdout
+        == tsync("report", GOLDEN).stdout
+    )
+    as_root("rm", "-rf", tmp_path)
 
 
 def test_pip_builds_the_python_package_from_a_git_url(tmp_path, monkeypatch):

@@ -86,6 +86,7 @@ def test_what_lies_long_before_the_range_is_not_read(long_recording, tmp_path, c
 
 def test_the_merge_keeps_order_through_ties_and_steps_back(tmp_path):
     rng, trace, expected = random.Random(3), Trace(cpus=7), []
+    trace.steps_back = True
     for cpu in range(trace.cpus):
         now = latest = START
         for serial in range(rng.choice([1, 300, 9000])):

@@ -10,6 +10,7 @@ in_guest vm1 "$units" >at-boot
 in_guest vm1 'while :; do sleep 0.1; done >/dev/null 2>&1 &'
 record first --timeout 60 -T --user-stacks -d 1
 in_guest vm1 "$units" >after-first
+record ptp-kvm --timeout 60 --sync ptp-kvm -d 1
 in_guest vm1 "grep CapEff /proc/\$(systemctl show -P MainPID tsync-guest)/status" >capabilities
 
 # The same unit with another program, which tries each way out.
