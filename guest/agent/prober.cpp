@@ -8,9 +8,16 @@
 namespace tsync {
 
 void Prober::begin(const wire::Probe& probe) {
-  threads_.try_emplace(probe.cpu, probe.cpu).first->second.run([this, probe](bool in_place) {
-    answer_(in_place ? run(probe) : wire::ProbeReply{probe.cpu, probe.number});
+  // The way into a guest is longer than the way out, so the earliest reading lies nearest to the middle.
+  const auto is_here = [&] { return sched_getcpu() == static_cast<int>(probe.cpu); };
+  std::optional<std::int64_t> arrival = is_here() ? std::optional(clock_.now()) : std::nullopt;
+  if (!is_here()) arrival.reset();
+  threads_.try_emplace(probe.cpu, probe.cpu).first->second.run([this, probe, arrival](bool in_place) {
+    wire::ProbeReply reply = in_place ? run(probe) : wire::ProbeReply{probe.cpu, probe.number};
+    reply.stamp = arrival.value_or(reply.stamp);
+    answer_(std::move(reply));
   });
+});
 }
 
 wire::ProbeReply Prober::run(const wire::Probe& probe) const {

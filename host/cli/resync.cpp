@@ -44,7 +44,7 @@ int resync_command(const InputOptions& input, const OutputOptions& output) {
   const File manifest = manifest_beside(inputs.at(0));
 
   // The reader cannot open files, so each input's copy is made ready under the input's name.
-  std::vector<std::string> paths;
+  std::vector<std::string> unclaimed;
   std::vector<std::string> names;
   std::vector<File> drafts;
 
@@ -54,7 +54,7 @@ int resync_command(const InputOptions& input, const OutputOptions& output) {
       std::string name = base_name(file.name());
       if (!name.ends_with(".dat")) name += ".dat";
       while (contains(names, name)) name.insert(name.size() - 4, "-guest");
-      paths.push_back(file.name());
+      unclaimed.push_back(base_name(file.name()));
       names.push_back(name);
       drafts.push_back(folder.create_file(draft_name(name)));
     }
@@ -63,8 +63,10 @@ int resync_command(const InputOptions& input, const OutputOptions& output) {
     status = with_recording(input, std::move(inputs), [&](const Recording& recording) {
       std::vector<File> outputs;
       for (const auto& file : recording.files()) {
-        const auto place = std::find(paths.begin(), paths.end(), file->path()) - paths.begin();
-        outputs.push_back(drafts[static_cast<std::size_t>(place)].duplicate());
+        // Of inputs with one name, the host's comes first here, and so keeps it.
+        const auto place = std::find(unclaimed.begin(), unclaimed.end(), base_name(file->path()));
+        place->clear();
+        outputs.push_back(drafts[static_cast<std::size_t>(place - unclaimed.begin())].duplicate());
       }
       resync(recording, manifest, outputs, scratch);
       return kDone;

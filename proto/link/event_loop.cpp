@@ -124,11 +124,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void write() {
-    // A kernel that is not preemptible copies each piece in one go. Only a flood is worth that.
-    constexpr std::size_t kGentlePiece = 16 << 10;
-    constexpr std::size_t kFlood = 256 << 10;
-    const auto rest = asio::buffer(asio::buffer(output_.front()) + written_,
-                                   output_.front().size() < kFlood ? kGentlePiece : SIZE_MAX);
+    // A kernel that is not preemptible copies each piece in one go. And it scatters one of over 32 KiB, which
+    // vhost-device-vsock then drops.
+    constexpr std::size_t kLargestPiece = 16 << 10;
+    const auto rest = asio::buffer(asio::buffer(output_.front()) + written_, kLargestPiece);
     socket_.async_write_some(rest, [self = shared_from_this()](error_code error, std::size_t size) {
       if (error) return self->write_later();
       self->account(-size);

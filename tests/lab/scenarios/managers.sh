@@ -1,11 +1,16 @@
 # shellcheck shell=sh
 mkdir /debian && mount -t ext4 /dev/vdb /debian
+ln -s /proc/self/fd/0 /dev/stdin
 mkdir /dev/pts /dev/shm && mount -t devpts devpts /dev/pts
 for shared in proc sys dev run kernels; do mount -o rbind /$shared /debian/$shared; done
 
 # A domain of libvirt's, which gets its vsock device by following doctor's advice.
 printf '#!/bin/sh\nexec chroot /debian /usr/bin/virsh -q "$@"\n' >/usr/local/bin/virsh && chmod +x /usr/local/bin/virsh
-PATH=/usr/sbin:/usr/bin:$PATH chroot /debian libvirtd -d
+mkdir -p /debian/var/log/libvirt
+echo libvirt-qemu:x:64055:64055::/:/bin/false >>/debian/etc/passwd
+echo libvirt-qemu:x:64055: >>/debian/etc/group
+PATH=/usr/sbin:/usr/bin:$PATH chroot /debian libvirtd &
+while kill -0 $! && [ ! -S /run/libvirt/libvirt-sock ]; do sleep 0.5; done
 mkfifo /run/web.in /run/web.out
 cat >/run/web.xml <<'END'
 <domain type='kvm'>
@@ -25,8 +30,8 @@ taskset 6 virsh define /run/web.xml && virsh start web || exit
 touch /run/web.pid
 await_guest web
 step no-device tsync-host doctor --guest web
-sh -c "$(sed -n 's/.*; run: \(echo .*\)/\1/p' no-device.out)"
-in_guest web 'until [ -e /sys/bus/virtio/drivers/vmw_vsock_virtio_transport/virtio0 ]; do sleep 0.2; done'
+sh -c "$(sed -n 's/.*; run: \(echo .*\)/\1/p' no-device.out)" || exit
+in_guest web 'until [ -e /sys/bus/virtio/drivers/vmw_vsock_virtio_transport/virtio? ]; do sleep 0.2; done'
 start_agent web
 in_guest web 'spawn worker 2 bursts'
 step libvirt-list tsync-host list --json
@@ -37,7 +42,7 @@ virsh destroy web
 
 sid=/debian/sid/usr
 $sid/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2 --library-path $sid/lib/x86_64-linux-gnu \
-  "$(find $sid -name vhost-device-vsock -type f)" --guest-cid 7 --socket /run/vhost.sock --uds-path /run/vm1.vsock &
+  $sid/bin/vhost-device-vsock --guest-cid 7 --socket /run/vhost.sock --uds-path /run/vm1.vsock &
 until [ -S /run/vhost.sock ]; do sleep 0.1; done
 VSOCK='-chardev socket,id=vsock,path=/run/vhost.sock -device vhost-user-vsock-pci,chardev=vsock' \
   QEMU_ARGS='-object memory-backend-memfd,id=memory,size=512M,share=on -machine memory-backend=memory' start_guest vm1 7 2

@@ -20,7 +20,8 @@ for number in 0 3 2; do vcpu_thread vm1 $number; done >plugged-threads
 kill_guest vm1
 
 # Two runs of trace-cmd that know nothing of each other, beside another VM.
-start_guest vm1 3 2
+truncate -s 32M /tmp/between
+QEMU_ARGS='-drive file=/tmp/between,format=raw,if=virtio' start_guest vm1 3 2
 start_guest vm2 4 2
 in_guest vm1 'spawn worker 2 bursts; spawn helper 1 bursts'
 in_guest vm2 'spawn rival 2 bursts'
@@ -34,8 +35,8 @@ for clock in x86-tsc local; do
   in_guest vm1 'trace-cmd stop'
   trace-cmd stop
   trace-cmd extract -o "apart-$clock/host/trace.dat" >/dev/null
-  in_guest vm1 'cd /tmp; trace-cmd extract >/dev/null; trace-cmd reset'
-  in_guest vm1 'base64 /tmp/trace.dat' | base64 -d >"apart-$clock/guest/trace.dat"
+  in_guest vm1 'cd /tmp; trace-cmd extract >/dev/null; trace-cmd reset; tar -cf /dev/vda trace.dat; sync'
+  tar -xf /tmp/between -C "apart-$clock/guest"
   trace-cmd reset
 done
 kill_guest vm2

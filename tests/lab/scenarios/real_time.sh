@@ -1,6 +1,6 @@
 # shellcheck shell=sh
 no_throttling='echo -1 >/proc/sys/kernel/sched_rt_runtime_us; echo 0 >/sys/kernel/debug/sched/fair_server/cpu'
-start_guest vm1 3 2
+start_guest vm1 3 2 "isolcpus=1 irqaffinity=0"
 start_agent vm1
 pin_vcpu vm1 0 1
 pin_vcpu vm1 1 2
