@@ -17,7 +17,6 @@ void Prober::begin(const wire::Probe& probe) {
     reply.stamp = arrival.value_or(reply.stamp);
     answer_(std::move(reply));
   });
-});
 }
 
 wire::ProbeReply Prober::run(const wire::Probe& probe) const {

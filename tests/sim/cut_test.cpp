@@ -4,13 +4,14 @@
 #include <deque>
 #include <filesystem>
 
+#include "common/base/text.h"
+#include "common/tracedat/compression.h"
 #include "host/spool/finish.h"
 #include "host/spool/journal.h"
 #include "host/timeline/census.h"
 #include "host/timeline/timeline.h"
 #include "proto/machine/controller.h"
 #include "tests/support/fake_guest.h"
-#include "common/tracedat/compression.h"
 
 namespace tsync::sim {
 namespace {
@@ -221,7 +222,8 @@ TEST_F(Connection, AfterAStepBackEveryVcpuGoesOnInASecondFile) {
 
 TEST_F(Connection, AJournalOfRelease010IsRecovered) {
   const Folder folder = Folder::open(path);
-  std::string bytes = framing::frame(MachineRecord{.annex = {.name = "host"}, .clock = "mono_raw", .cpu_count = 1});
+  std::string bytes =
+      framing::frame(MachineRecord{.annex = {.name = "host"}, .clock = "mono_raw", .cpu_count = 1});
   for (const Metadata& piece : FakeGuest::metadata()) bytes += framing::frame(piece);
   bytes += framing::frame(Metadata{Metadata::Type::kSymbols, {}, "1000 t first\n2000 t last\n"});
   for (const std::int64_t stamp : {1000, 2000, 3000}) bytes += framing::frame(FakeGuest::page(0, stamp));
@@ -236,11 +238,13 @@ TEST_F(Connection, AJournalOfRelease010IsRecovered) {
 
 TEST_F(Connection, AGuestsBrokenSymbolsAreLeftOut) {
   const Folder folder = Folder::open(path);
-  const CutSession session(folder, SIZE_MAX, {{Metadata::Type::kPackedSymbols, {}, compress_zstd("too short")}});
+  const CutSession session(folder, SIZE_MAX,
+                           {{Metadata::Type::kPackedSymbols, {}, compress_zstd("too short")}});
   finish_recording(folder);
   const Recording recording(open_inputs({path}));
   EXPECT_EQ(recording.files()[1]->trace().read_symbols(), "");
-  EXPECT_TRUE(contains(recording.files()[1]->annex().notes, "its kernel symbols were left out, as their size is wrong"));
+  EXPECT_TRUE(tsync::contains(recording.files()[1]->annex().notes,
+                              "its kernel symbols were left out, as their size is wrong"));
 }
 
 TEST_F(Connection, ASlowDiskHoldsUpNoCaller) {
