@@ -5,6 +5,7 @@
 QEMU_ARGS=-mem-prealloc start_guest vm1 3 1
 start_agent vm1
 in_guest vm1 'trace-cmd agent --notimeout >/dev/null 2>&1 &'
+# shellcheck disable=SC2034 # for the script that follows
 vcpu=$(vcpu_thread vm1 0)
 
 mkfifo /run/began /run/done

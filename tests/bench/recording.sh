@@ -59,6 +59,6 @@ events='-e raw_syscalls:sys_enter -e raw_syscalls:sys_exit'
 # shellcheck disable=SC2034 # for peer.sh
 host_events=$events
 for work in true flood; do
-  measure "ours-$work" tsync-guest $work alike
-  measure "peer-after-$work" trace-cmd $work peer ''
+  measure "ours-$work" tsync-guest "$work" alike
+  measure "peer-after-$work" trace-cmd "$work" peer ''
 done

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2016 # the guest expands them
 no_throttling='echo -1 >/proc/sys/kernel/sched_rt_runtime_us; echo 0 >/sys/kernel/debug/sched/fair_server/cpu'
 start_guest vm1 3 2 "isolcpus=1 irqaffinity=0"
 start_agent vm1
