@@ -26,7 +26,7 @@ ExitsResult Exits::result() const {
                                                                  sums.count, Spread::of(sums.handling)});
     for (const auto& [name, count] : sums.functions.largest(top_))
       reason.functions.push_back({std::string(name), count});
-    for (const auto& [task, count] : sums.tasks.largest(top_))
+    for (const auto& [task, count] : sums.tasks.largest(top_, model_.tasks().lasting_order()))
       reason.tasks.push_back({{TaskRef::to(model_, task)}, count});
   }
   std::stable_sort(result.exits.begin(), result.exits.end(), [](auto& a, auto& b) {

@@ -56,11 +56,11 @@ StealResult Steal::result() const {
     const Sums& sums = raw(vcpu->id) < vcpus_.size() ? vcpus_[raw(vcpu->id)] : none;
     auto& account = result.vcpus.emplace_back(StealResult::Account{
         VcpuRef::to(*vcpu), vcpu->vm->guest != nullptr, sums.in_state, sums.throttled, sums.throttle});
-    for (const auto& [task, length] : sums.thieves.largest(top_))
+    for (const auto& [task, length] : sums.thieves.largest(top_, model_.tasks().lasting_order()))
       account.thieves.push_back({TaskRef::to(model_, task), length});
-    for (const auto& [task, length] : sums.victims.largest(top_))
+    for (const auto& [task, length] : sums.victims.largest(top_, model_.tasks().lasting_order()))
       account.victims.push_back({{TaskRef::to(model_, task)}, length});
-    for (const auto& [task, length] : sums.crowders.largest(top_))
+    for (const auto& [task, length] : sums.crowders.largest(top_, model_.tasks().lasting_order()))
       account.crowders.push_back({TaskRef::to(model_, task), length});
     if (const auto counted = counted_between(model_.host().file(), vcpu->thread, model_.span()))
       account.counted = counted->waited;

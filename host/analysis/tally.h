@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -18,10 +19,13 @@ class Tally {
     sums_[sums_.size() < kMostKeys || sums_.contains(key) ? key : overflow] += amount;
   }
 
-  std::vector<std::pair<Key, Amount>> largest(std::size_t count) const {
+  // `before` settles ties.
+  template <class Order = std::less<>>
+  std::vector<std::pair<Key, Amount>> largest(std::size_t count, Order before = {}) const {
     std::vector<std::pair<Key, Amount>> all(sums_.begin(), sums_.end());
-    std::sort(all.begin(), all.end(),
-              [](auto& a, auto& b) { return a.second != b.second ? a.second > b.second : a.first < b.first; });
+    std::sort(all.begin(), all.end(), [&](auto& a, auto& b) {
+      return a.second != b.second ? a.second > b.second : before(a.first, b.first);
+    });
     all.resize(std::min(all.size(), count));
     return all;
   }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <tuple>
 
 #include "host/model/pid_map.h"
 #include "host/timeline/recording.h"
@@ -39,6 +40,13 @@ class Tasks {
 
   const Task& operator[](TaskId id) const { return *tasks_[raw(id)]; }
   bool is_thread(TaskId id) const { return (*this)[id].kind == Task::Kind::kThread; }
+
+  // Unlike that of the ids, it does not depend on where the reading began.
+  auto lasting_order() const {
+    return [this](TaskId a, TaskId b) {
+      return std::tie((*this)[a].pid, (*this)[a].name(), a) < std::tie((*this)[b].pid, (*this)[b].name(), b);
+    };
+  }
 
   // The task that has the pid now.
   TaskId current(const MachineFile& file, Pid pid);

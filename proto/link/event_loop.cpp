@@ -21,6 +21,9 @@ namespace {
 namespace asio = boost::asio;
 using boost::system::error_code;
 
+// A kernel that is not preemptible copies each piece in one go, while a real-time vCPU waits. And Linux
+// scatters one of over 32 KiB, which vhost-device-vsock then drops.
+constexpr std::size_t kLargestPiece = 16 << 10;
 constexpr std::size_t kWorkerBacklog = 1 << 20;
 constexpr std::size_t kMaxBacklog = 64 << 20;  // a peer that reads nothing must not fill our memory
 constexpr std::chrono::milliseconds kRetryDelay{20};
@@ -124,9 +127,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void write() {
-    // A kernel that is not preemptible copies each piece in one go. And it scatters one of over 32 KiB, which
-    // vhost-device-vsock then drops.
-    constexpr std::size_t kLargestPiece = 16 << 10;
     const auto rest = asio::buffer(asio::buffer(output_.front()) + written_, kLargestPiece);
     socket_.async_write_some(rest, [self = shared_from_this()](error_code error, std::size_t size) {
       if (error) return self->write_later();
@@ -161,7 +161,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   asio::generic::stream_protocol::socket socket_;
   asio::steady_timer retry_;
   Link::Handlers handlers_;
-  std::array<char, 128 << 10> input_;
+  std::array<char, kLargestPiece> input_;
   wire::Decoder decoder_;
   std::deque<std::string> output_;
   std::size_t written_ = 0;

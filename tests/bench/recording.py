@@ -11,7 +11,7 @@ from tests.bench.table import print_table
 from tests.support.lab import Lab
 from tests.support.programs import BIN, peer_report
 
-CYCLES = 3000
+CYCLES = 5 * 2000
 
 
 def require_done(lab: Lab, *names: str) -> None:
@@ -26,9 +26,10 @@ def quiet_guest(lab: Lab) -> None:
     require_done(lab, *list(labels)[1:])
     rows = []
     for name, label in labels.items():
-        [found] = re.findall(r"C: *(\d+) .*Avg: *(\d+) Max: *(\d+)", lab.text(f"{name}.cyclictest"))
-        cycles, mean, most = map(int, found)
-        vcpu = lab.number(f"{name}.vcpu")
+        found = re.findall(r"C: *(\d+) .*Avg: *(\d+) Max: *(\d+)", lab.text(f"{name}.cyclictest"))
+        counts, means, maxima = ([int(word) for word in column] for column in zip(*found, strict=True))
+        cycles, mean, most = sum(counts), statistics.mean(means), max(maxima)
+        vcpu = sum(map(int, lab.text(f"{name}.vcpu").split()))
         rows.append(
             [label, f"{mean / 1e3:.1f}", f"{most / 1e3:.0f}", str(CYCLES - cycles), f"{vcpu / 1e6:.1f}"]
         )
@@ -46,7 +47,7 @@ def seconds_of(lab: Lab, name: str) -> dict[str, float]:
 
 
 def flood(lab: Lab) -> None:
-    """The recorders' CPU time, less that of a recording of nothing."""
+    """The recorders' whole CPU time, and what the flood adds to that of a recording of nothing."""
     rows = []
     for label, who in (("tsync", "ours"), ("trace-cmd", "peer-after")):
         require_done(lab, f"{who}-true", f"{who}-flood")
@@ -54,12 +55,13 @@ def flood(lab: Lab) -> None:
         files = {"host": "trace.dat", "guest": "trace-vm1.dat"}
         counts = {side: kept_and_lost(lab / f"{who}-flood" / file) for side, file in files.items()}
         kept, lost = map(sum, zip(*counts.values(), strict=True))
-        spent = [flooded[side] - empty[side] for side in files]
+        whole = sum(flooded.values())
+        spent = [whole, whole - sum(empty.values())]
         size = sum((lab / f"{who}-flood" / file).stat().st_size for file in files.values())
-        cells = [f"{kept:,}", f"{lost:,}", *(f"{each:.2f}" for each in spent), f"{sum(spent) / kept * 1e9:.0f}"]
+        cells = [f"{kept:,}", f"{lost:,}", *(f"{each / kept * 1e9:,.0f}" for each in spent)]
         rows.append([label, *cells, f"{size / 2**20:.1f}"])
     print_table(
-        ["A flood", "Kept", "Dropped", "Host (s)", "Agent (s)", "CPU an event (ns)", "Files (MiB)"], rows
+        ["A flood", "Kept", "Dropped", "CPU an event, in all (ns)", "Added by it (ns)", "Files (MiB)"], rows
     )
 
 

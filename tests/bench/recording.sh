@@ -22,9 +22,11 @@ vcpu_time() { cut -d ' ' -f 1 "/proc/${vcpu:?}/schedstat"; }
 latency() {
   /usr/local/bin/chrt -f -p 50 "$vcpu"
   sleep 0.5
-  before=$(vcpu_time)
-  in_guest vm1 'cyclictest -q -m -p 80 -t 1 -i 1000 -D 3 -N 2>/dev/null' >"$recorder.cyclictest"
-  echo $(($(vcpu_time) - before)) >"$recorder.vcpu"
+  for _ in 1 2 3 4 5; do
+    before=$(vcpu_time)
+    in_guest vm1 'cyclictest -q -m -p 80 -t 1 -i 1000 -D 2 -N 2>/dev/null' >>"$recorder.cyclictest"
+    echo $(($(vcpu_time) - before)) >>"$recorder.vcpu"
+  done
   /usr/local/bin/chrt -o -p 0 "$vcpu"
 }
 recorder=none && during latency env
