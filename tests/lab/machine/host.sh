@@ -104,6 +104,13 @@ in_background() {
   until [ -e /run/tracing ] || [ -e "/out/$2.status" ]; do sleep 0.1; done
 }
 
+# Puts some 100 KB that will not compress into the host's trace.
+log_noise() {
+  for marker in /sys/kernel/tracing/instances/tsync-*-0/trace_marker; do
+    head -c 100000 /dev/urandom | base64 | dd bs=900 of="$marker" conv=notrunc 2>/dev/null
+  done
+}
+
 # Ends that recording as Ctrl-C does.
 interrupt() {
   killall -INT tsync-host

@@ -40,6 +40,7 @@ name=disk-full
 in_background step $name tsync-host record -o /small/rec --guest vm1 -e raw_syscalls
 witness
 cat /dev/zero >/small/filler 2>/dev/null
+until [ -e $name.status ]; do log_noise; done
 wait "$recorder"
 cp -r /small/rec $name
 in_guest vm1 'killall flood'

@@ -10,7 +10,7 @@ in_guest vm1 'spawn worker 1 bursts'
 in_background record stall --flight-recorder --trigger-stall 150ms --saves 2
 sleep 1
 ls stall >before-trigger
-hog 2 0.2
+hog 2 0.4
 await_save stall/save-1
 killall -USR1 tsync-host
 wait "${recorder:?}"

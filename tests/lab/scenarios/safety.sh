@@ -17,7 +17,7 @@ tsync-host key >the-key
 in_guest vm1 "$(sed 's/.*run: sudo //' keyless.err)"
 in_guest vm1 "printf '\\357\\273\\277%s\\r\\nmax-sessions = 4\\r\\n' \$(cat /etc/tsync-guest.conf) >/tmp/edited; mv /tmp/edited /etc/tsync-guest.conf"
 step stranger /usr/local/bin/setpriv --reuid 1000 --inh-caps +net_bind_service --ambient-caps +net_bind_service tsync-intruder stranger 3
-step keyless-user su user -c '/usr/local/bin/tsync-host list'
+step keyless-user su user -c '/usr/local/bin/tsync-host doctor --guest 3'
 step replay tsync-intruder replay 3
 step relay tsync-intruder relay 3 4
 step crowded tsync-intruder honest 3
@@ -60,11 +60,12 @@ hog 2 0.7
 wait "${recorder:?}"
 
 mkdir /small && mount -t tmpfs -o size=48M none /small
+head -c 30000000 /dev/zero >/small/others
 in_guest vm1 'spawn flood 1 syscalls'
 in_background step floor tsync-host record -o /small/rec --guest vm1 -e raw_syscalls
 until [ -e floor.status ]; do
   df -k /small | awk 'NR == 2 { print $4 }' >>floor.free
-  sleep 0.1
+  log_noise
 done
 in_guest vm1 'killall flood'
 cp -r /small/rec floor
