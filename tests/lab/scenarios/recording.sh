@@ -11,8 +11,7 @@ step no-agent tsync-host record --guest vm1 -o no-agent -d 1
 step doctor-no-agent tsync-host doctor --guest vm1
 start_agent vm1
 in_guest vm1 'spawn worker 2 bursts'
-qemu-system-x86_64 -L /firmware -name deaf -S -nodefaults -display none &
-deaf=$!
+qemu-system-x86_64 -L /firmware -name deaf -enable-kvm -S -nodefaults -display none -daemonize -pidfile /run/deaf.pid
 
 # Another tracer is at work throughout.
 echo 1 >$tracing/events/sched/sched_process_fork/enable
@@ -25,7 +24,7 @@ step no-vsock tsync-host record --guest deaf -o no-vsock
 step wrong-name tsync-host record --guest vm2 -o wrong-name
 step no-permission su user -c '/usr/local/bin/tsync-host record --guest vm1 -o /tmp/no-permission'
 ls /tmp >tmp-after
-kill $deaf
+kill "$(guest_pid deaf)"
 mkdir taken && echo precious >taken/notes
 record taken
 step host-event tsync-host record -e nonesuch --guest vm1 -o host-event
