@@ -36,7 +36,8 @@ class Doubts : public Observer {
         return void(known.begun.insert(meaning.number(event, 0)));
       case Role::kTimerEntry:
       case Role::kAsyncFaultOver:
-        if (!in_range || found_ || known.begun.contains(meaning.number(event, 0))) return;
+        // One that ended in the run-up could have begun again only since.
+        if (!known.begun.insert(meaning.number(event, 0)).second || !in_range || found_) return;
         found_ =
             has_role(event.file(), meaning.role == Role::kTimerEntry ? Role::kTimerStart : Role::kAsyncFault);
         return;
