@@ -61,6 +61,7 @@ class Doubts : public Observer {
     }
   }
 
+  // Once the run-up is over.
   bool any() {
     for (const Vcpu* vcpu : model_.vcpus()) found_ = found_ || !ran_.contains(vcpu->id);
     for (const auto& file : model_.recording().files()) {
@@ -156,7 +157,12 @@ HostTime run_up_for(const Model& model) {
     Model trial(model.recording(), range, model.veil());
     trial.start_at(range.first - run_up, Model::Past::kIgnored);
     Doubts doubts(trial);
-    trial.run({&doubts});
+    trial.run({&doubts}, [&](Timeline& timeline, const auto& take) {
+      for (Batch batch; timeline.next(batch);) {
+        take(batch);
+        if (trial.now() >= range.first && doubts.any()) return;
+      }
+    });
     if (!doubts.any()) return range.first - run_up;
   }
   return HostTime::min();

@@ -57,7 +57,16 @@ class MachineFile {
   const Machine& machine() const { return *machine_; }
   std::size_t index() const { return index_; }  // among the recording's files
 
+  // To find it walks the whole file's chunks, so `find` is called only the first time.
+  template <class Find>
+  HostTime last_time(Find find) const {
+    std::call_once(last_time_found_, [&] { last_time_ = find(); });
+    return last_time_;
+  }
+
  private:
+  mutable std::once_flag last_time_found_;
+  mutable HostTime last_time_;
   TraceFile trace_;
   Symbols symbols_;
   mutable Catalog catalog_;

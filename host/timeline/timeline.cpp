@@ -192,8 +192,11 @@ std::vector<const Stream*> Timeline::streams_at_gaps() const {
 
 TimeSpan span_of(const MachineFile& file) {
   TimeSpan span{.first = Timeline(streams_of(file)).first_time().value_or(HostTime{})};
-  span.last = span.first;
-  for (const Stream& stream : streams_of(file)) span.last = std::max(span.last, last_time_of(stream));
+  span.last = file.last_time([&] {
+    HostTime last = span.first;
+    for (const Stream& stream : streams_of(file)) last = std::max(last, last_time_of(stream));
+    return last;
+  });
   return span;
 }
 
