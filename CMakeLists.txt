@@ -39,6 +39,8 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
+include(cmake/metrics_libraries.cmake)
+
 # Structs are filled by designated initialisers that leave members at their defaults.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fstack-protector-strong)
 # GCC 12 warns falsely about std::string's operator+ (GCC bug 105329).
@@ -69,6 +71,7 @@ if(TSYNC_STATIC)
   find_library(elf elf REQUIRED)
   target_link_libraries(PkgConfig::bpf INTERFACE ${elf} ZLIB::ZLIB)
 endif()
+pkg_check_modules(curses REQUIRED IMPORTED_TARGET ncursesw)
 pkg_check_modules(seccomp REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(traceevent REQUIRED IMPORTED_TARGET libtraceevent)

@@ -1,6 +1,7 @@
 # Toolchain for cross-building with Debian's compiler. SYSROOT in the environment holds the arm64 libraries.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
 set(CMAKE_FIND_ROOT_PATH $ENV{SYSROOT})
 foreach(kind LIBRARY INCLUDE PACKAGE)

@@ -5,6 +5,9 @@ install(DIRECTORY host/examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-h
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
 install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
 
+install(FILES systemd/tsync-watch.service DESTINATION lib/systemd/system COMPONENT host)
+install(FILES host/watch/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/tsync-host COMPONENT host)
+
 install(TARGETS tsync-guest COMPONENT guest)
 install(FILES systemd/tsync-guest.service systemd/tsync-guest.socket DESTINATION lib/systemd/system COMPONENT guest)
 install(FILES systemd/user-stacks.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/tsync-guest COMPONENT guest)

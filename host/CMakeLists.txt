@@ -9,6 +9,10 @@ tsync_library(analysis tsync_model)
 tsync_library(why tsync_analysis)
 tsync_library(render tsync_why)
 tsync_library(export tsync_sync tsync_render)
+tsync_library(compare tsync_render)
+tsync_library(live tsync_vm)
+tsync_library(watch tsync_session tsync_render tsync_live metrics_libraries)
+tsync_library(top tsync_watch PkgConfig::curses)
 
 include(export/page/embed.cmake)
 tsync_embed_page(${CMAKE_CURRENT_BINARY_DIR}/page_sources.cpp)
@@ -16,7 +20,7 @@ target_sources(tsync_export PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_sources.cpp
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(tsync-host ${cli_sources})
-target_link_libraries(tsync-host PRIVATE tsync_session tsync_export CLI11::CLI11)
+target_link_libraries(tsync-host PRIVATE tsync_top tsync_export tsync_compare CLI11::CLI11)
 
 add_subdirectory(api)
 if(TSYNC_PYTHON)

@@ -50,7 +50,8 @@ std::int64_t parse_duration(std::string_view text, std::int64_t bare_unit) {
                               {"sec", kNsPerSecond},
                               {"m", 60 * kNsPerSecond},
                               {"min", 60 * kNsPerSecond},
-                              {"h", 3600 * kNsPerSecond}};
+                              {"h", 3600 * kNsPerSecond},
+                              {"d", 24 * 3600 * kNsPerSecond}};
   return parse_quantity(text, units, bare_unit, "500ms, 2s or 1.5m");
 }
 

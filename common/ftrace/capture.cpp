@@ -127,6 +127,18 @@ void Capture::sieve_defaults(const std::vector<std::string>& names, std::vector<
   sieve_ = sieve.events.empty() ? nullptr : std::make_shared<Sieve>(std::move(sieve));
 }
 
+std::uint64_t Capture::events_written() const {
+  std::uint64_t count = 0;
+  for (std::uint32_t cpu = 0; cpu < ring_.cpu_count(); ++cpu) {
+    const std::string statistics = instance_.read(fmt::format("per_cpu/cpu{}/stats", cpu));
+    for (const std::string_view line : split(statistics, "\n")) {
+      if (line.starts_with("entries:") || line.starts_with("overrun:") || line.starts_with("read events:"))
+        count += parse_integer<std::uint64_t>(trim(line.substr(line.find(':') + 1))).value_or(0);
+    }
+  }
+  return count;
+}
+
 void Capture::start() {
   instance_.set_tracing(true);
   tracing_ = true;

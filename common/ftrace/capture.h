@@ -38,6 +38,7 @@ class Capture {
   ~Capture();
 
   const PageLayout& layout() const { return instance_.layout(); }
+  std::uint64_t events_written() const;
 
   // For those of the named events that are unfiltered defaults. The first has the kernel skip what the
   // filter rejects, and is slow. The second lets only these threads' records out, whatever the kernel wrote.

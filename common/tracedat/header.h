@@ -19,12 +19,14 @@ struct VmThreads {
   std::int32_t pid = 0;
   std::vector<std::int32_t> vcpus;    // by guest CPU; 0 where unknown
   std::vector<std::int32_t> helpers;  // its other threads, and its vhost workers
+  std::string no_agent;               // why it was recorded from the host's side alone; empty if it was not
 
   static void fields(auto& self, auto&& field) {
     field(1, self.name);
     field(2, self.pid);
     field(3, self.vcpus);
     field(4, self.helpers);
+    field(5, self.no_agent);
   }
 };
 
@@ -71,6 +73,8 @@ struct ThreadSample {
   char state = 0;            // 'R', 'S', 'D', 'T'
   std::uint32_t cpu = 0;
   std::string stack;  // the kernel's functions, innermost first, with spaces between; only if it sleeps
+  std::int32_t futex_operation = -1;  // if it sleeps in one
+  std::string allowed_cpus;           // as in "0-3,8"
 
   static void fields(auto& self, auto&& field) {
     field(1, self.stamp);
@@ -80,6 +84,8 @@ struct ThreadSample {
     field(5, self.state);
     field(6, self.cpu);
     field(7, self.stack);
+    field(8, self.futex_operation);
+    field(9, self.allowed_cpus);
   }
 };
 

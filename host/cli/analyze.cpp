@@ -1,10 +1,19 @@
+#include "common/base/log.h"
 #include "host/cli/findings.h"
 #include "host/cli/reading.h"
 #include "host/cli/table.h"
+#include "host/format/json.h"
 #include "host/render/registry.h"
 #include "host/timeline/time_input.h"
 
 namespace tsync {
+
+int gate(std::int64_t worst_ns, const AnalyzeOptions& options) {
+  if (!options.fail_over_ns || worst_ns <= *options.fail_over_ns) return kDone;
+  log::error(fmt::format("a stall of {} passed --fail-over {}", format_duration(worst_ns),
+                         format_duration(*options.fail_over_ns)));
+  return kStalled;
+}
 
 int analyze_command(const InputOptions& input, const SelectionOptions& options, const AnalyzeOptions& asked) {
   const AnalysisKind& kind = analysis_named(asked.kind);
@@ -17,7 +26,7 @@ int analyze_command(const InputOptions& input, const SelectionOptions& options, 
                                       asked.guest.empty() ? selection.machines : std::vector{asked.guest});
     const Rendered result = analyze(kind, recording, selection, settings);
     input.json ? print_text(result.json + "\n") : print(result.findings);
-    return kDone;
+    return asked.fail_over_ns ? gate(Json::parse(result.json).at("worst_ns"), asked) : kDone;
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,7 +9,7 @@
 // One function for each subcommand. Each returns the exit status, or throws.
 namespace tsync {
 
-enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2, kIncomplete = 3 };
+enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2, kIncomplete = 3, kStalled = 4 };
 
 struct InputOptions {
   std::vector<std::string> paths;
@@ -55,8 +56,10 @@ struct OutputOptions {
 struct AnalyzeOptions {
   std::string kind;
   std::size_t top = 10;
-  std::string guest;  // both for `why`
+  // For `why` and `compare`.
+  std::string guest;
   std::string at;
+  std::optional<std::int64_t> fail_over_ns;
 };
 
 int key_command();
@@ -72,6 +75,13 @@ int export_command(const InputOptions& input, const SelectionOptions& selection,
 int analyze_command(const InputOptions& input, const SelectionOptions& selection,
                     const AnalyzeOptions& options);
 
+int compare_command(const InputOptions& input, const AnalyzeOptions& options);
+int incidents_command(const std::string& folder, const std::string& guest, bool json);
+
+// The status that --fail-over gives for that stall.
+int gate(std::int64_t worst_ns, const AnalyzeOptions& options);
+// Removes the instances and probes of tsync processes that are gone.
+void clear_tracefs();
 // What record and recover end with.
 int print_summary(const std::string& folder, bool json);
 

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <map>
+
 #include "common/base/text.h"
 #include "common/ftrace/instance.h"
 #include "common/ftrace/x86.h"
@@ -8,6 +10,7 @@
 #include "host/cli/table.h"
 #include "host/session/guest_channel.h"
 #include "host/session/host_key.h"
+#include "host/vm/proc_facts.h"
 
 namespace tsync {
 namespace {
@@ -84,6 +87,24 @@ void check_host(Checklist& checklist) {
   });
 }
 
+std::string check_pinning(const std::vector<Vm>& vms) {
+  std::map<std::uint32_t, std::vector<std::string>> pinned;
+  for (const Vm& vm : vms) {
+    for (std::size_t vcpu = 0; vcpu < vm.vcpu_threads.size(); ++vcpu) {
+      if (const auto cpu = parse_integer<std::uint32_t>(allowed_cpus_of(VmDirectory(), vm.vcpu_threads[vcpu])))
+        pinned[*cpu].push_back(fmt::format("{} vCPU {}", address_of(vm).name, vcpu));
+    }
+  }
+  std::vector<std::string> clashes;
+  for (const auto& [cpu, vcpus] : pinned) {
+    if (vcpus.size() > 1)
+      clashes.push_back(fmt::format("{} are pinned to host CPU {}", join(vcpus, " and "), cpu));
+  }
+  if (!clashes.empty())
+    fail("{}; they take time from each other, so give each a CPU of its own", join(clashes, "; "));
+  return "no two vCPUs are pinned to one CPU";
+}
+
 void check_guest(Checklist& checklist, const GuestAddress& guest, const AgentAnswer& answer) {
   checklist.check(guest.name, "agent", Need::kRequired, [&] {
     if (!answer.hello) throw Error(answer.problem);
@@ -128,6 +149,7 @@ int doctor_command(const SurveyOptions& options) {
   Checklist checklist;
   check_host(checklist);
   const std::vector<Vm> vms = VmDirectory().list();
+  checklist.check("host", "pinning", Need::kOptional, [&] { return check_pinning(vms); });
   std::vector<GuestAddress> guests;
   for (const std::string& name : options.guests) {
     checklist.check(name, "VM", Need::kRequired, [&] {

@@ -10,13 +10,15 @@ timeline in host time, with an error bound on every guest event.
 
 inline constexpr const char* kProgramFooter = R"(
 Example:
+  tsync-host top
   tsync-host record --guest vm1 -o rec -d 10s
   tsync-host why rec
 
 INPUT is a recording's folder, or trace.dat files in any order, ours or trace-cmd's.
 TIME is 500ms, 2s or 1.5m; a bare number is seconds.
 Results go to standard output; progress and logs go to standard error.
-Status: 0 done, 1 failed, 2 wrong usage, 3 a recording was kept but is incomplete.
+Status: 0 done, 1 failed, 2 wrong usage, 3 a recording was kept but is incomplete,
+4 a stall passed --fail-over.
 'tsync-host COMMAND --help' describes each command.)";
 
 inline constexpr const char* kKeyFooter = R"(
@@ -26,7 +28,8 @@ The private half is /etc/tsync/host.key, or the file that $TSYNC_HOST_KEY_FILE n
 
 inline constexpr const char* kRecordFooter = R"(
 Recording ends when the COMMAND after -- does, when -d has passed, or on Ctrl-C.
-It needs root, and in each guest a tsync-guest that has this host's key.
+It needs root and, in each --guest, a tsync-guest that has this host's key. With
+--no-agent, and for the VMs of --all where none answers, it records the host's side alone.
 
 The flags under 'What to trace' are for the host before the first --guest, and after
 that for the latest --guest. They add to the defaults, which are all that 'why' needs.
@@ -47,6 +50,27 @@ Examples:
   tsync-host record -e block --guest vm1 -e block -T -o disk -- ./benchmark
   tsync-host record --guest db=7 -p function_graph -l vfs_read --guest web
   tsync-host record --guest vm1 --flight-recorder --trigger-stall 50ms -o stalls)";
+
+inline constexpr const char* kTopFooter = R"(
+Times are in % of one CPU. RUN: on a CPU. STOLEN: ready to run, while something else did.
+THROT: held by a CPU quota. BLOCK: asleep without having halted. STALL is the longest of
+the last minute. A cause appears a few seconds after a trip, once events have shown it.
+
+Keys: arrows choose a VM, Enter opens its vCPUs, s saves its latest stall, r records it
+for 5 s, q quits. The screen lists the keys that sort. With --json or --iterations, or
+without a terminal, it prints each interval instead.)";
+
+inline constexpr const char* kWatchFooter = R"(
+It reads every VM's counters, and keeps the scheduler's events in a ring. After a trip it
+also records that VM's exits, and asks its agent, for some seconds. An episode ends after
+5 s of calm, and becomes an incident only if the events confirm it: a recording with its
+why.json, and a line of JSON on standard output.
+
+To run it as a service, with flags in /etc/tsync/watch.conf:
+  systemctl enable --now tsync-watch)";
+
+inline constexpr const char* kCompareFooter = R"(
+Sums are scaled to each recording's length. --fail-over judges AFTER.)";
 
 inline constexpr const char* kSelectionFooter = R"(
 WHEN is a time as report prints it (20.75), a time after the first event (+1.5s), or a

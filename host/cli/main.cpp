@@ -1,18 +1,16 @@
-#include <CLI/CLI.hpp>
 
 #include "common/base/limits.h"
 #include "common/base/log.h"
 #include "common/base/process.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
+#include "host/cli/arguments.h"
 #include "host/cli/commands.h"
 #include "host/cli/help.h"
 #include "host/render/registry.h"
 
 namespace tsync {
 namespace {
-
-using Setter = std::function<void(const std::string&)>;
 
 // Declares the command line, and keeps what it says.
 class CommandLine {
@@ -30,8 +28,12 @@ class CommandLine {
     each(doctor, "-g,--guest", "G", "Examine this guest too",
          [this](auto& name) { survey_.guests.push_back(name); });
     add_survey(doctor);
+    declare("top", "Show all VMs live, the worst first, with the cause", declare_top);
+    declare("watch", "Stay on, and save each stall as an incident", declare_watch);
+    declare("incidents", "List the incidents that watch has saved", declare_incidents);
     add_record();
     add_why();
+    add_compare();
     add_readers();
     CLI::App& recover = command("recover", "Finish a recording whose recorder was killed",
                                 [this] { return recover_command(output_.path, input_.json); });
@@ -80,22 +82,31 @@ class CommandLine {
     return made;
   }
 
-  // An option whose every use is handled at once, in the order typed.
-  static CLI::Option* each(CLI::App& app, const std::string& flags, const std::string& value,
-                           const std::string& description, Setter set) {
-    const auto named = [flags, set = std::move(set)](const std::string& text) {
-      try {
-        set(std::string(trim(text)));
-      } catch (const UsageError& error) {
-        fail<UsageError>("{}: {}", flags.substr(0, flags.find(',')), error.what());
-      }
-    };
-    return app.add_option_function<std::string>(flags, named, description)
-        ->type_name(value)
-        ->trigger_on_parse();
+  void declare(const std::string& name, const std::string& description,
+               std::function<int()> (*flags)(CLI::App&)) {
+    actions_[name] = flags(command(name, description, {}));
   }
 
-  static void add_json(CLI::App& app, bool& json) { app.add_flag("--json", json, "Print JSON"); }
+  void add_gate(CLI::App& app) {
+    each(app, "-g,--guest", "NAME", "Ask about this VM alone", [this](auto& name) { analyze_.guest = name; });
+    each(app, "--fail-over", "TIME", "End with status 4 if a stall was longer than this",
+         [this](auto& text) { analyze_.fail_over_ns = parse_duration(text); });
+  }
+
+  void add_compare() {
+    CLI::App& app = command("compare", "Set two recordings side by side: did the fix work?",
+                            [this] { return compare_command(input_, analyze_); });
+    app.footer(help::kCompareFooter);
+
+    for (const char* side : {"BEFORE", "AFTER"})
+      app.add_option_function<std::string>(
+             side, [this](const std::string& path) { input_.paths.push_back(path); },
+             "A recording's folder, or an incident's")
+          ->required()
+          ->type_name("");
+    add_gate(app);
+    add_json(app, input_.json);
+  }
 
   void add_survey(CLI::App& app) {
     each(app, "--timeout", "TIME", "How long a silent guest is waited for (default 3s)",
@@ -171,7 +182,7 @@ class CommandLine {
       analyze_.kind = "why";
       return analyze_command(input_, selection_, analyze_);
     });
-    each(app, "-g,--guest", "NAME", "Ask about this VM alone", [this](auto& name) { analyze_.guest = name; });
+    add_gate(app);
     each(app, "--task", "TASKS", "Only what these guest tasks lost, by pid or by name",
          [this](auto& list) { selection_.tasks.push_back(list); });
     app.add_option("--at", analyze_.at, "Only what went on at this moment, as a log gives it")

@@ -52,14 +52,25 @@ std::vector<std::string> split_lists(const std::vector<std::string>& lists) {
 
 }  // namespace
 
+OpenOptions open_options(const InputOptions& input) {
+  OpenOptions options{.tick_hertz = parse_tick_rate(input.tick_rate), .find_threads = input.find_threads};
+  for (const std::string& threads : input.threads) options.threads.push_back(parse_threads(threads));
+  return options;
+}
+
+bool tell_shortfalls(const Recording& recording) {
+  const auto shortfalls = recording.shortfalls();
+  for (const std::string& shortfall : shortfalls) log::warn(shortfall);
+  return !shortfalls.empty();
+}
+
 int with_recording(const InputOptions& input, const std::function<int(const Recording&)>& work) {
   return with_recording(input, open_inputs(input.paths), work);
 }
 
 int with_recording(const InputOptions& input, std::vector<InputFile> files,
                    const std::function<int(const Recording&)>& work) {
-  OpenOptions options{.tick_hertz = parse_tick_rate(input.tick_rate), .find_threads = input.find_threads};
-  for (const std::string& threads : input.threads) options.threads.push_back(parse_threads(threads));
+  const OpenOptions options = open_options(input);
   StatusLine line;
   return run_confined([&] {
     const Recording recording(std::move(files), options);
@@ -67,9 +78,7 @@ int with_recording(const InputOptions& input, std::vector<InputFile> files,
     std::optional<ReadingProgress> progress;
     if (input.shows_progress) progress.emplace(recording, line);
     const int status = work(recording);
-    const auto shortfalls = recording.shortfalls();
-    for (const std::string& shortfall : shortfalls) log::warn(shortfall);
-    return status == kDone && !shortfalls.empty() ? kIncomplete : status;
+    return tell_shortfalls(recording) && status == kDone ? kIncomplete : status;
   });
 }
 

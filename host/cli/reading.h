@@ -13,6 +13,10 @@ int with_recording(const InputOptions& input, const std::function<int(const Reco
 int with_recording(const InputOptions& input, std::vector<InputFile> files,
                    const std::function<int(const Recording&)>& work);
 
+// For a second recording in that child.
+OpenOptions open_options(const InputOptions& input);
+bool tell_shortfalls(const Recording& recording);
+
 // False if what is written there as the reading goes on may be on the screen too, as it is through a pager.
 bool leaves_screen_free(const File& output);
 

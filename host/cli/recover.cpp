@@ -5,8 +5,6 @@
 #include "host/spool/finish.h"
 
 namespace tsync {
-namespace {
-
 void clear_tracefs() {
   try {
     if (const int removed = remove_stale_instances())
@@ -15,6 +13,8 @@ void clear_tracefs() {
     log::warn(fmt::format("the recorder's tracing instances may remain: {}", error.what()));
   }
 }
+
+namespace {
 
 // A flight recorder's folder stands for the save that was under way.
 std::string unfinished_in(const std::string& folder) {

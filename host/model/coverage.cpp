@@ -11,9 +11,10 @@ Coverage::Coverage(const MachineFile& file)
       wakings(!wakeups && shows_all(file, Role::kWaking)),
       all_cpus(!file.masks_cpus()),
       halt_ends(shows_all(file, Role::kHaltEnd)),
-      // A short trace may hold no exit to the VMM although it was recorded; any other KVM event says that it
-      // was.
-      vmm_exits(has_role(file, Role::kHaltEnd) || has_role(file, Role::kUserspaceExit)),
+      // Another tool's short trace may hold no exit to the VMM although it was recorded; any other KVM event
+      // says that it was.
+      vmm_exits(has_role(file, Role::kUserspaceExit) ||
+                (file.annex().spec.events.empty() && has_role(file, Role::kHaltEnd))),
       vmm_returns(shows_all(file, Role::kGuestFpu)) {}
 
 std::vector<std::string> Coverage::notes() const {

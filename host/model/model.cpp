@@ -144,6 +144,12 @@ const Vcpu* Model::vcpu_of(const Event& event) const {
   return trackers_[*thread->tag].vcpu.shown ? &trackers_[*thread->tag].vcpu : nullptr;
 }
 
+const Vcpu* Model::vcpu_with(Pid host_thread) const {
+  const Scheduler::Thread* thread = machines_[0].scheduler().peek(host_thread);
+  return thread != nullptr && thread->tag && trackers_[*thread->tag].vcpu.shown ? &trackers_[*thread->tag].vcpu
+                                                                                : nullptr;
+}
+
 std::string_view Model::function_at(const Vcpu& vcpu, std::uint64_t address) const {
   if (vcpu.vm->guest == nullptr) return kNoFunction;
   const GuestCpu* cpu = trackers_[raw(vcpu.id)].guest_cpu;

@@ -73,6 +73,7 @@ class Model : private MachineModel::Listener, private VcpuTracker::Surroundings 
   // The vCPU that logged a guest's event, or whose thread logged a host's. Null if none is known.
   const Vcpu* vcpu_of(const Event& event) const;
   const Vcpu* vcpu_of(const MachineFile& guest, CpuId cpu) const;
+  const Vcpu* vcpu_with(Pid host_thread) const;
   // The guest kernel's function at that address.
   static constexpr std::string_view kNoFunction = "(unknown)";
   std::string_view function_at(const Vcpu& vcpu, std::uint64_t address) const;

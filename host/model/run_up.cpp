@@ -96,7 +96,8 @@ class Doubts : public Observer {
     Cpu& cpu = grown_to(known.cpus, event.cpu());
     cpu.switched = true;
     cpu.was_fair =
-        cpu.was_fair || (!in_range && (priority > kLeastRealTime || priority == meaning.number(event, 5)));
+        cpu.was_fair ||
+        (!in_range && (priority > kLeastRealTime || (priority == 0 && meaning.number(event, 5) == 0)));
     known.met.try_emplace(meaning.pid(event, 0), HostTime::min());
     if (known.met.try_emplace(next, event.ts).second && in_range && next > Pid::kIdle) found_ = true;
     if (!event.of_guest() && !model_.coverage().runs)

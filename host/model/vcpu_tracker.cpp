@@ -72,7 +72,10 @@ void VcpuTracker::interrupted(HostTime now) {
 
 void VcpuTracker::take_kvm(HostTime now, const Event& event, const Meaning& meaning, ExitReasons& reasons) {
   constexpr int kKvmExitHlt = 5;
-  if (sleep_undecided_) settle_sleep(meaning.role == Role::kHaltEnd ? VcpuState::kIdle : sleep_without_halt());
+  // A halt that only polled is a later one.
+  if (sleep_undecided_)
+    settle_sleep(meaning.role == Role::kHaltEnd && meaning.number(event, 1) != 0 ? VcpuState::kIdle
+                                                                                 : sleep_without_halt());
   if (meaning.role == Role::kKvmEntry || meaning.role == Role::kKvmExit) {
     take_edge(now, event, meaning, reasons);
   } else if (meaning.role == Role::kCpuid) {
@@ -248,7 +251,13 @@ void VcpuTracker::close_exit(bool reentered) {
 
 void VcpuTracker::finish() {
   if (sleep_undecided_) {
-    sleep_undecided_ = false;  // a halt's own event may be just past the end
+    // A halt's own event comes as soon as the thread runs, which may be just past the end.
+    HostDuration ran = open_.state == VcpuState::kRunning ? span_.last - open_.time.first : HostDuration{};
+    for (const StateSpan& span : held_)
+      ran += span.state == VcpuState::kRunning ? span.time.length() : HostDuration{};
+    sleep_undecided_ =
+        host_.file().timebase().unit().reaches(ran, std::chrono::milliseconds(20)) &&
+        !host_.scheduler().gaps().anywhere_since(held_.empty() ? open_.time.first : held_.front().time.first);
     settle_sleep(sleep_without_halt());
   }
   if (!coverage_.runs && coverage_.switches && thread_.state == Scheduler::State::kAsleep)

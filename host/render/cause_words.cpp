@@ -119,7 +119,7 @@ constexpr auto kWordings = std::to_array<Wording>({
      "Remove the VM's CPU quota, if it has one, and record again."},
     {Cause::kUnknown, "stuck_from_start", "vCPU {vcpu} was stuck before the recording began{code}",
      "Leave a flight recorder running, which sees a stall begin."},
-    {Cause::kUnknown, "kernel_or_vmm", "vCPU {vcpu} stayed out of the guest after exit '{reason}'",
+    {Cause::kUnknown, "kernel_or_vmm", "vCPU {vcpu} stayed out of the guest without having halted{after}{code}",
      kRecordInFull},
     {Cause::kUnknown, "spinlock",
      "vCPU {vcpu} spun for a lock with interrupts off, and no event names its holder",
@@ -181,7 +181,8 @@ CauseWords describe_cause(const why::Detail& detail, const std::string& guest, s
                         ? fmt::format(" {} times a second",
                                       format_count(static_cast<std::uint64_t>(*detail.per_second)))
                         : ""),
-        arg("reason", detail.reason.value_or("unknown")), arg("code", with(", at {}", detail.code)),
+        arg("reason", detail.reason.value_or("unknown")),
+        arg("after", with(", after exit '{}'", detail.reason)), arg("code", with(", at {}", detail.code)),
         arg("device",
             detail.place.kind == why::Place::Kind::kDisk ? "disk " + detail.disk() : "network or vsock")));
   };

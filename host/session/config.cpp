@@ -3,6 +3,7 @@
 #include <array>
 #include <boost/algorithm/string/replace.hpp>
 
+#include "common/base/codec.h"
 #include "common/base/text.h"
 #include "common/ftrace/setup.h"
 
@@ -91,6 +92,32 @@ SyncMode parse_sync_mode(std::string_view text) {
 
 std::string probe_filter() { return fmt::format("function == {:#x}", kProbeLeaf); }
 
+TraceSpec standing_spec() {
+  TraceSpec spec{.hold = true};
+  put_first(std::array{"sched:sched_switch",
+                       "sched:sched_wakeup",
+                       "sched:sched_wakeup_new",
+                       "sched:sched_migrate_task",
+                       "task:task_newtask",
+                       "task:task_rename",
+                       "cgroup:cgroup_attach_task",
+                       "cgroup:cgroup_notify_frozen",
+                       "kvm:kvm_vcpu_wakeup",
+                       "kvm:kvm_async_pf_not_present",
+                       "kvm:kvm_async_pf_ready",
+                       "vmscan:mm_vmscan_direct_reclaim_begin",
+                       "vmscan:mm_vmscan_memcg_reclaim_begin",
+                       "compaction:mm_compaction_begin",
+                       "tsync:over_memory_high",
+                       "tsync:swap_in",
+                       "tsync:page_moving",
+                       "tsync:split_lock",
+                       "tsync:cpu_throttle",
+                       "tsync:cpu_unthrottle"},
+            spec);
+  return spec;
+}
+
 std::vector<std::string> vcpu_events() {
   std::vector<std::string> names(kKvm.begin(), kKvm.end());
   names.insert(names.end(), kNotifications.begin(), kNotifications.end());
@@ -109,7 +136,8 @@ std::vector<std::string> vm_events() {
 void SessionConfig::validate() const {
   constexpr std::size_t kMostGuests = 1024;
   constexpr std::int64_t kShortestInterval = 10 * kNsPerMs;
-  if (guests.empty()) fail<UsageError>("name a VM with --guest; 'tsync-host list' shows them");
+  if (guests.empty() && !all && !no_agent)
+    fail<UsageError>("name a VM with --guest, or take them all with --all; 'tsync-host list' shows them");
   if (guests.size() > kMostGuests) fail<UsageError>("at most {} guests can be recorded at once", kMostGuests);
   if (timeout_ns < 100 * kNsPerMs) fail<UsageError>("--timeout must be at least 100ms");
   if (sync_interval_ns != 0 && sync_interval_ns < kShortestInterval)
@@ -125,6 +153,9 @@ void SessionConfig::validate() const {
     if (trim(guest.address).empty())
       fail<UsageError>("a guest's name is empty; 'tsync-host list' shows the VMs");
     examine(guest.spec);
+    if (no_agent && codec::encode(guest.spec) != codec::encode(TraceSpec{}))
+      fail<UsageError>("--no-agent traces nothing inside {}; put the host's flags before --guest",
+                       guest.address);
   }
   if (triggers && !flight.enabled) fail<UsageError>("a trigger needs --flight-recorder; add that");
 }

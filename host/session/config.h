@@ -17,6 +17,8 @@ SyncMode parse_sync_mode(std::string_view text);
 struct GuestConfig {
   std::string address;  // as resolve_guest takes it
   TraceSpec spec;
+  // Of a VM that the user did not name. It is recorded from the host's side alone if no agent answers.
+  std::int32_t pid = 0;
 };
 
 struct FlightConfig {
@@ -31,6 +33,8 @@ struct SessionConfig {
   bool force = false;
   TraceSpec host;
   std::vector<GuestConfig> guests;
+  bool all = false;  // the VMs that are not named, too
+  bool no_agent = false;
   bool default_events = true;
   bool profile_rt = false;
   bool profile_io = false;
@@ -54,6 +58,9 @@ struct SessionConfig {
   TraceSpec host_spec() const;
   TraceSpec guest_spec(std::size_t index) const;
 };
+
+// The scheduler's events, one for each halt, and those of `why` that are rare: cheap enough to leave on.
+TraceSpec standing_spec();
 
 // The filter that picks our own probes out of kvm_cpuid.
 std::string probe_filter();

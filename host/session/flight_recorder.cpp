@@ -38,11 +38,9 @@ void FlightRecorder::take(Trigger trigger) {
 }
 
 std::string FlightRecorder::describe(const StallDetector::Stall& stall) const {
-  for (const RecordedGuest& guest : machines_.guests) {
-    const auto& threads = guest.sync->threads();
-    const auto vcpu = std::find(threads.begin(), threads.end(), raw(stall.thread));
-    if (vcpu != threads.end())
-      return fmt::format("{} vCPU {} waiting", guest.address.name, vcpu - threads.begin());
+  for (const VmThreads& vm : machines_.host_record.annex.vms) {
+    const auto vcpu = std::find(vm.vcpus.begin(), vm.vcpus.end(), raw(stall.thread));
+    if (vcpu != vm.vcpus.end()) return fmt::format("{} vCPU {} waiting", vm.name, vcpu - vm.vcpus.begin());
   }
   return "a vCPU waiting";
 }

@@ -39,6 +39,24 @@ class KvmWitness {
                                                  const std::vector<std::int32_t>& threads) const = 0;
 };
 
+// With no guest to sync, nothing is watched, and an exit costs nothing more.
+class BareClock : public KvmWitness {
+ public:
+  WallSample sample_wall_clock() const override { return {}; }
+  bool sees_probes() const override { return false; }
+  bool sees_steps() const override { return false; }
+  void watch_edges(bool) override {}
+  ExitMatcher& matcher() override { return matcher_; }
+  std::vector<Step> take_steps() override { return {}; }
+  std::int32_t process_of(std::int32_t) const override { return 0; }
+  std::vector<ClockReader> clock_readers(std::int32_t, const std::vector<std::int32_t>&) const override {
+    return {};
+  }
+
+ private:
+  ExitMatcher matcher_;
+};
+
 // The host's side of one recording. Capture tells what the last four do.
 class HostTracer {
  public:
@@ -52,6 +70,8 @@ class HostTracer {
   virtual KvmWitness& kvm() = 0;
   virtual Anchor anchor() const = 0;
   virtual PageLayout layout() const = 0;
+  // Since it started, whether or not they were read.
+  virtual std::uint64_t events_written() const = 0;
   // Keeps the default KVM events of all other threads out of the trace.
   virtual void follow(const Threads& threads) = 0;
   // Gives the detector what has happened, and returns the steady time up to which that is all.
@@ -68,9 +88,12 @@ class Kernel {
   // Throws, with the fix, if this user may not trace.
   virtual void require_access() const = 0;
   virtual std::int64_t steady_ns() const = 0;
+  virtual std::int64_t wall_ns() const = 0;
   virtual VmDirectory vms() const = 0;
   virtual std::vector<std::string> clocks() const = 0;
   virtual TickScale tsc_scale() const = 0;
+  // What it takes, just now, for a thread to wake another and leave it the CPU.
+  virtual std::int64_t time_a_switch() const = 0;
   // Slow, and so for a worker.
   virtual std::unique_ptr<HostTracer> trace(const SessionConfig& config, const ClockChoice& choice,
                                             CaptureSink sink) = 0;

@@ -2,10 +2,25 @@
 
 #include <algorithm>
 
+#include "common/base/cpus.h"
+#include "common/base/grow.h"
 #include "common/base/text.h"
+#include "common/base/version.h"
+#include "common/ftrace/description.h"
 #include "host/vm/proc_facts.h"
 
 namespace tsync {
+
+MachineRecord host_record_for(const SessionConfig& config, const ClockChoice& choice) {
+  MachineRecord record{.annex = {.name = "host", .spec = config.host_spec()},
+                       .clock = choice.name(),
+                       .uname = describe_machine(),
+                       .release = kRelease,
+                       .cpu_count = possible_cpus().back() + 1};
+  if (!choice.fallback_reason.empty())
+    record.annex.notes.push_back("the clock is mono_raw, as " + choice.fallback_reason);
+  return record;
+}
 
 bool Machines::all_reached(Controller::State state) const {
   return std::all_of(guests.begin(), guests.end(),
@@ -73,28 +88,38 @@ void Machines::keep_in_sync() {
   for (RecordedGuest& guest : guests) guest.sync->begin_round_if_due(steady_ns());
 }
 
+void Machines::take_host_side(const GuestAddress& address, const std::string& reason) {
+  Vm vm = address.vm;
+  find_vcpus_by_guest_time(kernel.vms(), vm);
+  std::erase_if(host_record.annex.vms, [&](const VmThreads& listed) { return listed.pid == vm.pid; });
+  host_record.annex.vms.push_back({address.name, vm.pid, vm.vcpu_threads, vm.helper_threads, reason});
+}
+
 void Machines::note_new_threads() {
   constexpr std::size_t kMostHelpers = 1024;  // of one VM; the latest stay
   bool changed = false;
   for (VmThreads& vm : host_record.annex.vms) {
     const auto guest = std::find_if(guests.rbegin(), guests.rend(),
                                     [&](auto& each) { return each.sync->vmm_pid() == vm.pid; });
-    if (guest == guests.rend()) continue;
+    const bool has_agent = guest != guests.rend();
+    if (!has_agent && vm.no_agent.empty()) continue;
     std::vector<std::int32_t> fresh = kernel.vms().threads_of(vm.pid);
     fresh.resize(std::min(fresh.size(), kMostHelpers));
     std::erase_if(
         fresh, [&](std::int32_t thread) { return contains(vm.vcpus, thread) || contains(vm.helpers, thread); });
-    if (fresh.empty() && vm.vcpus == guest->sync->threads()) continue;
+    if (fresh.empty() && (!has_agent || vm.vcpus == guest->sync->threads())) continue;
     changed = true;
     const std::vector<std::int32_t> named = kernel.vms().threads_by_name(vm.pid);
     for (const auto thread : fresh) {
       const auto number =
           static_cast<std::uint32_t>(std::find(named.begin(), named.end(), thread) - named.begin());
-      if (number < named.size() && !contains(guest->sync->threads(), thread))
+      if (number < named.size() && !has_agent) grown_to(vm.vcpus, number) = thread;
+      if (number < named.size() && has_agent && !contains(guest->sync->threads(), thread))
         guest->sync->add_vcpu(number, thread);
       vm.helpers.push_back(thread);
     }
-    if (std::exchange(vm.vcpus, guest->sync->threads()) != guest->sync->threads()) write_record(*guest);
+    if (has_agent && std::exchange(vm.vcpus, guest->sync->threads()) != guest->sync->threads())
+      write_record(*guest);
     std::erase_if(vm.helpers, [&](std::int32_t thread) { return contains(vm.vcpus, thread); });
     if (vm.helpers.size() > kMostHelpers) vm.helpers.erase(vm.helpers.begin(), vm.helpers.end() - kMostHelpers);
   }
@@ -115,6 +140,11 @@ HostTracer::Threads Machines::recorded_threads() const {
     for (const VmThreads& vm : host_record.annex.vms) {
       if (vm.pid == guest.sync->vmm_pid()) add(all.of_vms, vm.helpers);
     }
+  }
+  for (const VmThreads& vm : host_record.annex.vms) {
+    if (vm.no_agent.empty()) continue;
+    add(all.vcpus, vm.vcpus);
+    add(vm.vcpus.empty() ? all.candidates : all.of_vms, vm.helpers);
   }
   add(all.candidates, all.vcpus);
   add(all.of_vms, all.candidates);

@@ -30,6 +30,9 @@ struct RecordedGuest {
   }
 };
 
+// All that is known of the host before it traces.
+MachineRecord host_record_for(const SessionConfig& config, const ClockChoice& choice);
+
 // The host and the guests of one session, and the chores that keep their journals true.
 struct Machines {
   explicit Machines(Kernel& own) : kernel(own) {}
@@ -59,6 +62,8 @@ struct Machines {
   void collect_steps();
   // Starts a round of probes for each guest that is due one.
   void keep_in_sync();
+  // Lists the VM, in place of any entry that it had, as one that is recorded from the host's side alone.
+  void take_host_side(const GuestAddress& address, const std::string& reason);
   // VMMs start worker threads as they need them, and vCPUs can be plugged in.
   void note_new_threads();
   HostTracer::Threads recorded_threads() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "host/session/vm_choice.h"
 #include "host/spool/finish.h"
 
 namespace tsync {
@@ -80,6 +81,7 @@ void Recorder::tick() {
     }
     // Only here, where no callback of theirs is under way.
     joining.remove_if([this](auto& guest) { return guest.loss_told || phase_ > Phase::kTracing; });
+    if (phase_ < Phase::kReady) give_up_slow_agents();
     if (phase_ >= Phase::kReady && phase_ <= Phase::kStopping) collect_steps();
     if (phase_ >= Phase::kReady && phase_ <= Phase::kTracing) keep_in_sync();
     if (flight_ && phase_ >= Phase::kStarting && phase_ <= Phase::kStopping) flight_->poll_stalls();
@@ -89,6 +91,7 @@ void Recorder::tick() {
       if (steady_ns() >= helpers_due_) {
         note_new_threads();
         note_quotas();
+        take_new_vms();
         helpers_due_ = steady_ns() + kNsPerSecond;
       }
       watch_limits();
@@ -185,6 +188,12 @@ void Recorder::note_silence(RecordedGuest& guest) {
 }
 
 void Recorder::note_lost_guests() {
+  if (phase_ < Phase::kReady) {
+    for_each_guest([this](RecordedGuest& guest) {
+      if (may_lack_agent(guest) && guest.controller().state() == Step::kFailed)
+        throw Error(guest.channel->failure());
+    });
+  }
   for (RecordedGuest& guest : guests) {
     Controller& controller = guest.controller();
     if (guest.journal && guest.earlier_bytes + guest.journal->bytes() > config_.max_guest_bytes) {
@@ -195,8 +204,9 @@ void Recorder::note_lost_guests() {
     if (phase_ >= Phase::kTracing && controller.state() < Step::kStopped) note_silence(guest);
     if (controller.state() != Step::kFailed || std::exchange(guest.loss_told, true)) continue;
     const std::string message = guest.address.name + ": " + guest.channel->failure();
-    if (phase_ < Phase::kStarting)
-      return abort(phase_ == Phase::kConnecting ? State::kConnectionError : State::kFailed, message);
+    if (phase_ == Phase::kConnecting)
+      return abort(State::kConnectionError, message + std::string(kOfferOfNoAgent));
+    if (phase_ < Phase::kStarting && !may_lack_agent(guest)) return abort(State::kFailed, message);
     log::warn(message);
     status_.incomplete = true;
     guest.record.annex.incomplete = guest.channel->failure();

@@ -5,6 +5,7 @@
 
 #include "common/base/workers.h"
 #include "host/session/flight_recorder.h"
+#include "host/vm/follower.h"
 
 namespace tsync {
 
@@ -52,10 +53,16 @@ class Recorder : private Machines {
 
   // The steps up to tracing, in recorder_setup.cpp.
   void connect();
+  // Runs a step for each guest. One that need not have an agent is given up if it fails.
+  void for_each_guest(const std::function<void(RecordedGuest&)>& step);
+  bool may_lack_agent(const RecordedGuest& guest) const { return config_.guests[guest.slot].pid != 0; }
+  void give_up_agent(RecordedGuest& guest, const std::string& reason);
+  void give_up_slow_agents();
+  void take_new_vms();
   RecordedGuest dial(std::size_t slot, GuestAddress address);
   void configure();
   void configure(RecordedGuest& guest);
-  std::size_t chunk_bytes() const;
+
   void open_journal(JournalWriter& journal, std::size_t number);
   void set_up_host();
   void begin_first_round();
@@ -86,6 +93,10 @@ class Recorder : private Machines {
   std::optional<wire::HostKey> key_;
   std::map<std::size_t, Absence> absent_;  // by slot
   std::optional<FlightRecorder> flight_;
+  std::optional<VmFollower> newcomers_;  // with --all
+  bool seeks_newcomers_ = false;
+  std::int64_t began_ = steady_ns();
+  std::size_t chunk_bytes_ = 0;
   bool host_stopped_ = false;
   std::int64_t helpers_due_ = 0;
   int background_jobs_ = 0;

@@ -6,38 +6,18 @@
 #include "common/ftrace/description.h"
 #include "host/session/host_key.h"
 #include "host/session/recorder.h"
+#include "host/session/vm_choice.h"
 #include "host/spool/disk_floor.h"
 #include "host/spool/finish.h"
 
 namespace tsync {
-namespace {
-
-template <class Work>
-void naming(const std::string& machine, Work work) {
-  try {
-    work();
-  } catch (const Error& error) {
-    fail("{}: {}", machine, error.what());
-  }
-}
-
-}  // namespace
 
 void Recorder::connect() {
   kernel.require_access();
-  key_ = load_host_key();
+
   const std::vector<Vm> vms = kernel.vms().list();
-  std::vector<GuestAddress> addresses;
-  for (const GuestConfig& guest : config_.guests) {
-    const GuestAddress address = resolve_guest(guest.address, vms);
-    const auto same = [&](const GuestAddress& a) {
-      return a.cid == address.cid && a.socket_path == address.socket_path;
-    };
-    if (std::any_of(addresses.begin(), addresses.end(), same))
-      fail<UsageError>("the guest {} is named twice; name it once", address.name);
-    addresses.push_back(address);
-  }
-  make_names_distinct(addresses);
+  std::vector<GuestAddress> addresses = choose_vms(config_, vms);
+  if (config_.all) newcomers_.emplace(kernel.vms());
   for (const Vm& vm : vms)
     host_record.annex.vms.push_back({vm.name, vm.pid, vm.vcpu_threads, vm.helper_threads});
 
@@ -47,19 +27,84 @@ void Recorder::connect() {
   folder_ = std::move(folder);
 
   require_room(folder_->handle(), 0);
-  for (GuestAddress& address : addresses) guests.push_back(dial(guests.size(), std::move(address)));
+  for (std::size_t slot = 0; slot < addresses.size(); ++slot) {
+    GuestAddress& address = addresses[slot];
+    if (config_.no_agent || (address.cid == 0 && address.socket_path.empty())) {
+      take_host_side(address, config_.no_agent ? "no agent was asked" : "it has no vsock device of the host's");
+      continue;
+    }
+    if (!key_) key_ = load_host_key();
+    guests.push_back(dial(slot, std::move(address)));
+  }
+}
+
+void Recorder::for_each_guest(const std::function<void(RecordedGuest&)>& step) {
+  for (auto next = guests.begin(); next != guests.end();) {
+    RecordedGuest& guest = *next++;
+    try {
+      step(guest);
+    } catch (const Error& error) {
+      if (!may_lack_agent(guest)) fail("{}: {}", guest.address.name, error.what());
+      give_up_agent(guest, error.what());
+    }
+  }
+}
+
+// It is not destroyed here, where a callback of its own may be under way.
+void Recorder::give_up_agent(RecordedGuest& guest, const std::string& reason) {
+  log::debug(fmt::format("{} is recorded without its agent: {}", guest.address.name, reason));
+  guest.controller().on_closed(reason);
+  guest.loss_told = true;
+  take_host_side(guest.address, reason);
+  joining.splice(joining.end(), guests,
+                 std::find_if(guests.begin(), guests.end(), [&](auto& each) { return &each == &guest; }));
+}
+
+// A guest that was not named may not hold up the rest, even if it stands still or only sends heartbeats.
+void Recorder::give_up_slow_agents() {
+  const std::int64_t waited = steady_ns() - began_;
+  for_each_guest([&](RecordedGuest& guest) {
+    const Controller& controller = guest.controller();
+    const bool is_late =
+        controller.state() < Controller::State::kGreeted
+            ? waited > config_.timeout_ns
+            : (controller.state() < Controller::State::kConfigured && phase_ > Phase::kConnecting) ||
+                  controller.probing();
+    if (may_lack_agent(guest) && is_late && (phase_ == Phase::kConnecting || waited > 4 * config_.timeout_ns))
+      fail("it did not get ready in time");
+  });
+}
+
+void Recorder::take_new_vms() {
+  constexpr std::size_t kMostListed = 2048;
+  if (!newcomers_ || std::exchange(seeks_newcomers_, true)) return;
+  const auto found = std::make_shared<std::vector<Vm>>();
+  const auto look = [this, found] { *found = newcomers_->look(steady_ns()).value_or(std::vector<Vm>()); };
+  in_background(workers_, look, [this, found] {
+    seeks_newcomers_ = false;
+    auto& listed = host_record.annex.vms;
+    const std::size_t before = listed.size();
+    std::set<std::string> names;
+    for (const VmThreads& vm : listed) names.insert(vm.name);
+    for (const Vm& vm : *found) {
+      if (phase_ != Phase::kTracing || listed.size() >= kMostListed ||
+          std::any_of(listed.begin(), listed.end(), [&](auto& each) { return each.pid == vm.pid; }))
+        continue;
+      // One that is being reached again will be listed when it is.
+      if (std::any_of(guests.begin(), guests.end(), [&](auto& guest) { return guest.address.name == vm.name; }))
+        continue;
+      take_host_side({distinct_name(vm.name, names), 0, {}, vm}, "it started after the recording did");
+    }
+    if (listed.size() == before) return;
+    host_journal->append(host_record);
+    follow_threads();
+  });
 }
 
 RecordedGuest Recorder::dial(std::size_t slot, GuestAddress address) {
   auto channel = std::make_unique<GuestChannel>(loop_, address, *key_, config_.port, config_.timeout_ns,
                                                 [this] { run([] {}); });
   return {.slot = slot, .address = std::move(address), .channel = std::move(channel)};
-}
-
-std::size_t Recorder::chunk_bytes() const {
-  std::size_t cpus = possible_cpus().back() + 1;
-  for (const RecordedGuest& guest : guests) cpus += guest.controller().agent().cpu_count;
-  return Chunk::bytes_for(cpus);
 }
 
 // A flight recorder's journals have files only during a save.
@@ -81,7 +126,7 @@ void Recorder::configure(RecordedGuest& guest) {
       .tighten = config_.sync == SyncMode::kAuto,
       .cpus_agree = contains(agent.system_wide_clocks, choice_.kernel_name())};
   guest.journal =
-      std::make_unique<JournalWriter>(disk, kQueueBytes, JournalWriter::Packer::kDisk, chunk_bytes());
+      std::make_unique<JournalWriter>(disk, kQueueBytes, JournalWriter::Packer::kDisk, chunk_bytes_);
   guest.journal->append(guest.record);
   guest.channel->store_in(*guest.journal, disk, {choice_.scale, choice_.counts_ns()});
   guest.controller().configure(choice_.kernel_name(), guest.record.annex.spec, steady_ns());
@@ -91,30 +136,36 @@ void Recorder::configure() {
   log::debug("connected");
   phase_ = Phase::kConfiguring;
   std::vector<ClockOffer> offers = {{"the host", kernel.clocks()}};
-  for (const RecordedGuest& guest : guests)
-    offers.push_back({guest.address.name, guest.controller().agent().clocks});
-  choice_ = choose_clock(config_, offers, [this] { return kernel.tsc_scale(); });
-  if (!choice_.fallback_reason.empty())
-    host_record.annex.notes.push_back("the clock is mono_raw, as " + choice_.fallback_reason);
-
-  for (RecordedGuest& guest : guests) {
-    configure(guest);
-    open_journal(*guest.journal, guest.slot + 1);
+  std::size_t cpus = possible_cpus().back() + 1;
+  for (const RecordedGuest& guest : guests) {
+    if (!may_lack_agent(guest)) offers.push_back({guest.address.name, guest.controller().agent().clocks});
+    cpus += guest.controller().agent().cpu_count;
   }
+  chunk_bytes_ = Chunk::bytes_for(cpus);
+  choice_ = choose_clock(config_, offers, [this] { return kernel.tsc_scale(); });
+  for_each_guest([this](RecordedGuest& guest) {
+    if (!contains(guest.controller().agent().clocks, choice_.kernel_name()))
+      fail("it has no clock '{}'", choice_.kernel_name());
+    configure(guest);
+  });
+  config_.no_agent = guests.empty();
 
   constexpr std::size_t kQueueBytes = 64 << 20;
-  host_record.annex.name = "host";
-  host_record.annex.spec = config_.host_spec();
-  host_record.clock = choice_.name();
-  host_record.uname = describe_machine();
-  host_record.release = kRelease;
-  host_record.cpu_count = possible_cpus().back() + 1;
+  std::vector<VmThreads> vms = std::move(host_record.annex.vms);
+  host_record = host_record_for(config_, choice_);
+  host_record.annex.vms = std::move(vms);
   host_anchors = {choice_.scale, choice_.counts_ns()};
   host_journal =
-      std::make_unique<JournalWriter>(disk, kQueueBytes, JournalWriter::Packer::kCaller, chunk_bytes());
+      std::make_unique<JournalWriter>(disk, kQueueBytes, JournalWriter::Packer::kCaller, chunk_bytes_);
   host_journal->append(host_record);
   open_journal(*host_journal, 0);
-  in_background(workers_, [this] { naming("host", [this] { set_up_host(); }); });
+  in_background(workers_, [this] {
+    try {
+      set_up_host();
+    } catch (const Error& error) {
+      fail("host: {}", error.what());
+    }
+  });
 }
 
 void Recorder::set_up_host() {
@@ -137,7 +188,7 @@ void Recorder::begin_first_round() {
   host_record.layout = tracer->layout();
   host_record.scale = choice_.scale;
   if (choice_.counts_tsc()) host_record.scale.start = static_cast<std::uint64_t>(tracer->kvm().now().count);
-  for (RecordedGuest& guest : guests) naming(guest.address.name, [&] { begin_sync(guest); });
+  for_each_guest([this](RecordedGuest& guest) { begin_sync(guest); });
   phase_ = Phase::kSyncing;
 }
 
@@ -166,8 +217,9 @@ void Recorder::list_threads(const RecordedGuest& guest) {
 }
 
 void Recorder::settle() {
-  for (RecordedGuest& guest : guests) {
-    naming(guest.address.name, [&] { guest.sync->settle(); });
+  for_each_guest([](RecordedGuest& guest) { guest.sync->settle(); });
+  for (std::size_t number = 0; RecordedGuest & guest : guests) {
+    open_journal(*guest.journal, ++number);
     list_threads(guest);
   }
   note_new_threads();

@@ -56,6 +56,10 @@ void set_buffer(Draft& draft, Text size) {
 constexpr auto kSettings = std::to_array<Setting>({
     {Group::kGeneral, "guests", "-g,-A,--guest", "G", "A VM's name, a CID, NAME=CID or NAME=unix:PATH; may be repeated",
      [](Draft& d, Text address) { d.turn_to(d.config.guests.emplace_back(GuestConfig{address}).spec); }, true},
+    {Group::kGeneral, "all", "--all", nullptr, "Every VM here, with its agent where one answers",
+     [](Draft& d, Text) { d.config.all = true; }},
+    {Group::kGeneral, "no_agent", "--no-agent", nullptr, "Connect to no agent, and record the host's side alone",
+     [](Draft& d, Text) { d.config.no_agent = true; }},
     {Group::kGeneral, "output", "-o,--output", "DIR", "The folder to create (default: by date and time)", set_output},
     {Group::kGeneral, "force", "--force", nullptr, "Replace a recording that is in that folder",
      [](Draft& d, Text) { d.config.force = true; }},

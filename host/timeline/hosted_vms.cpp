@@ -166,6 +166,10 @@ void settle_hosted_vms(Host& host, std::deque<Guest>& guests, bool find) {
     HostedVm* vm = lister.owner_of(as_threads(listed.vcpus));
     if (vm == nullptr) vm = &lister.named(listed.name, listed.pid);
     vm->process = Pid{listed.pid};
+    if (!listed.no_agent.empty() && vm->guest == nullptr) {
+      vm->recorded = true;
+      vm->no_agent = printable(listed.no_agent.substr(0, 200));
+    }
     lister.add_vcpus(*vm, as_threads(listed.vcpus));
     for (const Pid helper : as_threads(listed.helpers)) {
       if (helper > Pid::kIdle) host.owners.try_emplace(helper, ThreadOwner{vm});

@@ -44,6 +44,7 @@ struct HostedVm {
   const Guest* guest = nullptr;
   bool recorded = false;  // the host's file names it as a guest, or has its vCPUs' KVM events
   std::vector<std::pair<CpuId, Pid>> vcpus;
+  std::string no_agent;  // why it was recorded from the host's side alone, if it was
 };
 
 struct ThreadOwner {

@@ -61,6 +61,7 @@ Recording::Recording(std::vector<InputFile> inputs, const OpenOptions& options) 
   if (!host_) return;
   note_missing_guests();
   settle_hosted_vms(*host_, guests_, options.find_threads);
+  note_host_side_vms();
 }
 
 void Recording::gather_guests(std::vector<std::unique_ptr<MachineFile>> files) {
@@ -166,6 +167,20 @@ std::vector<std::string> Recording::shortfalls() const {
     for (std::string& each : shortfalls_of(*file)) all.push_back(std::move(each));
   }
   return all;
+}
+
+void Recording::note_host_side_vms() {
+  constexpr std::size_t kMostNamed = 5;
+  std::vector<std::string> names;
+  std::size_t count = 0;
+  for (const HostedVm& vm : required_host().vms) {
+    if (!vm.no_agent.empty() && count++ < kMostNamed) names.push_back(vm.name);
+  }
+  if (count == 0) return;
+  notes_.push_back(fmt::format(
+      "only the host's side of {}{} was recorded. An agent would add the tasks that were held up, slow disks, "
+      "and the causes inside the guest",
+      join(names, ", "), count > kMostNamed ? fmt::format(" and {} more", count - kMostNamed) : ""));
 }
 
 }  // namespace tsync

@@ -35,7 +35,7 @@ class Recording {
   // Throws if the files cannot share a timeline; warns if they may not.
   void require_one_timeline() const;
 
-  // Files that were left out, and guests whose files are not there.
+  // Files that were left out, guests whose files are not there, and VMs that had no agent.
   const std::vector<std::string>& notes() const { return notes_; }
   // What is known to be missing from these files: their own word, and damage that reading has met so far.
   std::vector<std::string> shortfalls() const;
@@ -44,6 +44,7 @@ class Recording {
   void gather_guests(std::vector<std::unique_ptr<MachineFile>> files);
   void give_threads(const OpenOptions::GivenThreads& given);
   void note_missing_guests();
+  void note_host_side_vms();
 
   std::vector<std::unique_ptr<MachineFile>> files_;
   std::optional<Host> host_;

@@ -48,4 +48,10 @@ std::string format_wall_clock(std::int64_t wall_ns, int decimals) {
                      fraction_text(static_cast<std::uint64_t>(wall_ns - seconds * kNsPerSecond), decimals));
 }
 
+std::string compact_wall_clock(std::int64_t wall_ns) {
+  std::string time = format_wall_clock(wall_ns, 3).substr(0, 19);
+  std::erase_if(time, [](char c) { return c == '-' || c == ':'; });
+  return time + "Z";
+}
+
 }  // namespace tsync

@@ -18,4 +18,6 @@ std::string describe_share(HostDuration part, HostDuration whole);  // "12.5 %"
 // "2026-03-01T14:03:22.500Z", with `decimals` of the nine.
 std::string format_wall_clock(std::int64_t wall_ns, int decimals = 9);
 
+std::string compact_wall_clock(std::int64_t wall_ns);  // "20260301T140322Z", for a file's name
+
 }  // namespace tsync

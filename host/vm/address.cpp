@@ -38,7 +38,7 @@ GuestAddress by_name(const std::string& name, const std::vector<const Vm*>& name
   if (named.empty()) fail("no VM is called '{}'; running here: {}", name, join(known, ", "));
   if (named.size() > 1)
     fail("several VMs are called '{}': {}; choose one with {}=CID", name, join(known, ", "), name);
-  if (!named[0]->cid) fail("{} {}", name, vsock_advice(*named[0]));
+  if (!named[0]->cid) fail<NoAgent>("{} {}", name, vsock_advice(*named[0]));
   return {name, *named[0]->cid, {}, *named[0]};
 }
 
@@ -73,16 +73,39 @@ GuestAddress resolve_guest(std::string_view typed, const std::vector<Vm>& vms) {
   fail<UsageError>("cannot read the guest '{}'; write NAME, CID, NAME=CID or NAME=unix:PATH", text);
 }
 
-void make_names_distinct(std::vector<GuestAddress>& guests) {
-  std::set<std::string> taken = {"host"};
-  for (GuestAddress& guest : guests) {
-    std::string base = guest.name.substr(0, kLongestName);
-    std::replace_if(
-        base.begin(), base.end(),
-        [](char c) { return std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '-' && c != '.'; }, '_');
-    guest.name = base;
-    for (int copy = 2; !taken.insert(guest.name).second; ++copy) guest.name = fmt::format("{}-{}", base, copy);
+GuestAddress address_of(const Vm& vm) {
+  return {vm.name.empty() ? fmt::format("pid-{}", vm.pid) : vm.name, vm.cid.value_or(0), {}, vm};
+}
+
+GuestAddress resolve_vm(std::string_view typed, const std::vector<Vm>& vms) {
+  const std::string_view name = trim(typed.substr(0, typed.find("=unix:")));
+  std::vector<std::string> namesakes;
+  for (const Vm& vm : vms) {
+    if (name == fmt::format("pid-{}", vm.pid)) return address_of(vm);
+    if (vm.name == name) namesakes.push_back(fmt::format("pid-{}", vm.pid));
   }
+  if (namesakes.size() > 1) fail("several VMs are called '{}'; choose one of {}", name, join(namesakes, ", "));
+  if (!namesakes.empty()) return resolve_vm(namesakes[0], vms);
+  GuestAddress address = resolve_guest(typed, vms);
+  if (address.vm.pid == 0)
+    fail("no VM here is known as '{}'; name it as pid-PID, with its pid from 'tsync-host list'", trim(typed));
+  return address;
+}
+
+std::string distinct_name(std::string_view name, std::set<std::string>& taken) {
+  std::string base(name.substr(0, kLongestName));
+  std::replace_if(
+      base.begin(), base.end(),
+      [](char c) { return std::isalnum(static_cast<unsigned char>(c)) == 0 && c != '-' && c != '.'; }, '_');
+  std::string distinct = base;
+  for (int copy = 2; distinct == "host" || !taken.insert(distinct).second; ++copy)
+    distinct = fmt::format("{}-{}", base, copy);
+  return distinct;
+}
+
+void make_names_distinct(std::vector<GuestAddress>& guests) {
+  std::set<std::string> taken;
+  for (GuestAddress& guest : guests) guest.name = distinct_name(guest.name, taken);
 }
 
 }  // namespace tsync

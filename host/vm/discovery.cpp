@@ -148,13 +148,13 @@ std::int32_t VmDirectory::process_of(std::int32_t thread) const {
   return 0;
 }
 
-// In the order of KVM's vCPU ids, which may have gaps.
 std::vector<std::string> VmDirectory::vcpu_folders(std::int32_t pid) const {
   const std::string kvm = root_ + "/sys/kernel/debug/kvm/";
   std::map<std::uint32_t, std::string> by_id;
+  const std::vector<std::int32_t> threads = threads_of(pid);
   for (const std::string& vm : list_folder(kvm)) {  // "THREAD-DESCRIPTOR", after the thread that made the VM
     const auto creator = parse_integer<std::int32_t>(vm.substr(0, vm.find('-')));
-    if (!creator || (*creator != pid && process_of(*creator) != pid)) continue;
+    if (!creator || (*creator != pid && !contains(threads, *creator))) continue;
     for (const std::string& vcpu : list_folder(kvm + vm)) {
       const auto id = vcpu.starts_with("vcpu") ? parse_integer<std::uint32_t>(vcpu.substr(4)) : std::nullopt;
       if (id) by_id[*id] = fmt::format("{}{}/{}", kvm, vm, vcpu);

@@ -18,6 +18,8 @@ class VmDirectory {
   std::vector<Vm> list() const;
   // None if that process holds no VM.
   std::optional<Vm> find(std::int32_t pid) const;
+  // The same but quick, without its helpers and what libvirt knows.
+  std::optional<Vm> examine(std::int32_t pid) const;
 
   std::vector<std::int32_t> threads_of(std::int32_t pid) const;
   std::vector<std::int32_t> threads_by_name(
@@ -25,15 +27,16 @@ class VmDirectory {
   const std::string& root() const { return root_; }
   std::int32_t process_of(std::int32_t thread) const;  // 0 if it is gone
 
+  // In KVM's debugfs, in the order of KVM's vCPU ids, which may have gaps.
+  std::vector<std::string> vcpu_folders(std::int32_t pid) const;
   // Each guest CPU's folder in KVM's debugfs, or "" for one that cannot be told. None without debugfs.
   std::vector<std::string> kvm_folders(std::int32_t pid, const std::vector<std::int32_t>& threads) const;
 
  private:
   std::vector<Vm> list(std::optional<std::int32_t> only) const;
-  std::optional<Vm> examine(std::int32_t pid) const;
+
   void add_libvirt_status(std::vector<Vm>& vms) const;
   void add_helpers(std::vector<Vm>& vms, const std::vector<std::int32_t>& kernel_threads) const;
-  std::vector<std::string> vcpu_folders(std::int32_t pid) const;
 
   std::string root_;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <map>
 
@@ -9,8 +10,6 @@
 #include "common/base/text.h"
 
 namespace tsync {
-namespace {
-
 std::string thread_file(const VmDirectory& host, std::int32_t thread, std::string_view name) {
   return read_file(fmt::format("{0}/proc/{1}/task/{1}/{2}", host.root(), thread, name)).value_or("");
 }
@@ -41,7 +40,42 @@ std::string cpu_hierarchy(const VmDirectory& host) {
   return host.root() + std::string(folder);
 }
 
-}  // namespace
+std::optional<ThreadStat> ThreadStat::parse(std::string_view text) {
+  enum Field : std::size_t { kUser = 11, kSystem = 12, kProcessor = 36, kGuest = 40 };
+  const auto fields = split(text.substr(text.rfind(')') + 1), " ");
+  if (fields.size() <= kGuest) return std::nullopt;
+  const auto number = [&](Field field) { return parse_integer<std::int64_t>(fields[field]).value_or(0); };
+  return ThreadStat{fields[0][0], number(kUser) + number(kSystem), number(kGuest),
+                    static_cast<std::uint32_t>(number(kProcessor))};
+}
+
+std::optional<std::pair<long, std::uint64_t>> system_call_of(const VmDirectory& host, std::int32_t thread) {
+  const std::string text = thread_file(host, thread, "syscall");  // "16 0x12 0xae80 ...", or "running"
+  const auto words = split(text, " ");
+  const auto number = words.size() > 2 && words[2].size() > 2 ? parse_integer<long>(words[0]) : std::nullopt;
+  if (!number) return std::nullopt;
+  return std::pair(*number, parse_integer<std::uint64_t>(words[2].substr(2), 16).value_or(0));
+}
+
+std::string allowed_cpus_of(const VmDirectory& host, std::int32_t thread) {
+  constexpr std::string_view kKey = "Cpus_allowed_list:";
+  const std::string status = thread_file(host, thread, "status");
+  for (const std::string_view line : split(status, "\n")) {
+    if (line.starts_with(kKey)) return std::string(trim(line.substr(kKey.size())));
+  }
+  return {};
+}
+
+void find_vcpus_by_guest_time(const VmDirectory& host, Vm& vm) {
+  if (std::any_of(vm.vcpu_threads.begin(), vm.vcpu_threads.end(), [](auto thread) { return thread != 0; }))
+    return;
+  vm.vcpu_threads = host.threads_of(vm.pid);
+  std::erase_if(vm.vcpu_threads, [&](std::int32_t thread) {
+    return ThreadStat::parse(thread_file(host, thread, "stat")).value_or(ThreadStat{}).guest_ticks == 0;
+  });
+  std::sort(vm.vcpu_threads.begin(), vm.vcpu_threads.end());
+  std::erase_if(vm.helper_threads, [&](std::int32_t thread) { return contains(vm.vcpu_threads, thread); });
+}
 
 std::vector<ProcessInfo> list_processes(const VmDirectory& host) {
   std::vector<ProcessInfo> all;
@@ -59,18 +93,20 @@ std::vector<ProcessInfo> list_processes(const VmDirectory& host) {
 }
 
 std::optional<ThreadSample> sample_thread(const VmDirectory& host, std::int32_t thread) {
-  constexpr std::size_t kProcessorField = 36;  // counted from the state
   constexpr std::size_t kMostFrames = 16;
-  const std::string status = thread_file(host, thread, "stat");
-  const auto fields = split(std::string_view(status).substr(status.rfind(')') + 1), " ");
+  const auto status = ThreadStat::parse(thread_file(host, thread, "stat"));
   const std::string schedstat = thread_file(host, thread, "schedstat");
   const auto counters = split(schedstat, " ");
-  if (fields.size() <= kProcessorField || counters.size() < 2) return std::nullopt;
+  if (!status || counters.size() < 2) return std::nullopt;
   ThreadSample sample{.thread = thread,
                       .run_ns = parse_integer<std::int64_t>(counters[0]).value_or(0),
                       .wait_ns = parse_integer<std::int64_t>(counters[1]).value_or(0),
-                      .state = fields[0][0],
-                      .cpu = parse_integer<std::uint32_t>(fields[kProcessorField]).value_or(0)};
+                      .state = status->state,
+                      .cpu = status->cpu,
+                      .allowed_cpus = allowed_cpus_of(host, thread)};
+  if (const auto call = sample.state == 'S' ? system_call_of(host, thread) : std::nullopt;
+      call && call->first == SYS_futex)
+    sample.futex_operation = static_cast<std::int32_t>(call->second & 0x7f);
   const std::string stack = sample.state == 'R' ? "" : thread_file(host, thread, "stack");
   std::vector<std::string> functions;
   for (const std::string_view line : split(stack, "\n")) {  // "[<0>] futex_wait+0x79/0x120"

@@ -34,7 +34,8 @@ constexpr auto kOfGuest = std::to_array<Need>({
 });
 
 std::string lack_in_guest(const HostedVm& vm, const Need& need) {
-  if (vm.guest == nullptr) return "there is no trace from inside " + vm.name;
+  if (vm.guest == nullptr)
+    return fmt::format("there is no trace from inside {}, where an agent would show {}", vm.name, need.events);
   const MachineFile& file = *vm.guest->files[0];
   if (!shows_all(file, need.role)) return fmt::format("{}'s trace has no {}", vm.name, need.events);
   return file.has_bounds() || file.sync_method() == "kvm"
@@ -62,7 +63,7 @@ std::vector<BlindSpot> blind_spots_of(const Model& model, const std::vector<cons
   for (const Need& need : kOfGuest) {
     for (const HostedVm* vm : vms) {
       if (std::string lack = lack_in_guest(*vm, need); !lack.empty())
-        spots.push_back({need.cause, std::move(lack)});
+        spots.push_back({need.cause, std::move(lack), vm->name});
     }
   }
   return spots;

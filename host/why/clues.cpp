@@ -5,7 +5,8 @@
 namespace tsync::why {
 
 void Clues::add(const Event& event, Kind kind, std::uint64_t number, Place::Kind place) {
-  const Vcpu* vcpu = kind == Kind::kStop ? grown_to(last_on_cpu_, event.cpu()) : model_.vcpu_of(event);
+  // By the time of its switch, a thread that stops has left its CPU.
+  const Vcpu* vcpu = kind == Kind::kStop ? model_.vcpu_with(event.pid()) : model_.vcpu_of(event);
   if (vcpu == nullptr || vcpu->thread != event.pid()) return;
   OfVcpu& own = grown_to(vcpus_, vcpu->id);
   Clue& last = own.ring[own.latest];
@@ -55,7 +56,7 @@ void Clues::take_host(const Event& event, const Meaning& meaning) {
       return add(event, Kind::kPlace, number(), Place::Kind::kMsr);
     case Role::kUserspaceExit:
       if (meaning.number(event, 1) != -EINTR) return;
-      grown_to(last_on_cpu_, event.cpu()) = model_.vcpu_of(event);
+
       return add(event, Kind::kSignal);
     case Role::kSwitch:
       if ((meaning.number(event, 1) & kStoppedOrTraced) != 0) add(event, Kind::kStop);

@@ -69,7 +69,7 @@ class Clues {
 
   const Model& model_;
   std::vector<OfVcpu> vcpus_;
-  std::vector<const Vcpu*> last_on_cpu_;
+
   std::vector<Work> tasks_;
   Work workers_;
   std::unordered_map<const HostedVm*, HostTime> dirty_logs_;

@@ -81,13 +81,19 @@ class Detector : public Observer {
 };
 
 using MakeDetector = std::unique_ptr<Detector>(Desk& desk);
-MakeDetector stolen_cpu, long_exits, exit_storms, async_faults, stuck_from_start, slow_requests, guest_cpu,
+MakeDetector stolen_cpu, long_exits, exit_storms, async_faults, stuck_vcpus, slow_requests, guest_cpu,
     late_timers, sibling_vcpus, one_tasks_share;
 
 // In the order in which they review.
-inline constexpr std::array kDetectors = {stolen_cpu,       long_exits,     exit_storms, async_faults,
-                                          stuck_from_start, slow_requests,  guest_cpu,   late_timers,
-                                          sibling_vcpus,    one_tasks_share};
+inline constexpr std::array kDetectors = {stolen_cpu,    long_exits,     exit_storms, async_faults,
+                                          stuck_vcpus,   slow_requests,  guest_cpu,   late_timers,
+                                          sibling_vcpus, one_tasks_share};
+
+// What /proc said of the vCPU's thread in that time, or null.
+const ThreadSample* sample_within(const Model& model, Pid thread, TimeSpan time);
+// For a sample of a thread that slept throughout that time. None if it was only halted.
+std::optional<Blame> blame_for_sleep(const Model& model, const Vcpu& vcpu, const ThreadSample& sample,
+                                     TimeSpan time);
 
 // "backup.service", or the cgroup of a pod. Empty for a login session and the like, whose tasks are unrelated.
 std::string_view unit_of(std::string_view cgroup);

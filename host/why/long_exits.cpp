@@ -20,6 +20,7 @@ class LongExits : public Detector {
       blame.culprit = culprit_behind(*stall.sleep);
     }
     std::tie(blame.cause, blame.kind) = judge(vcpu, stall, seen, lost);
+    if (blame.kind == "kernel_or_vmm") consult_sample(vcpu, stall, lost, blame);
     if (blame.cause == Cause::kPaused) blame = {.cause = Cause::kPaused, .kind = blame.kind};
     if (blame.cause == Cause::kUnknown) blame.culprit = TaskId::kUnknown;
     if (blame.cause == Cause::kExitStorm) blame.culprit = stall.victim;
@@ -29,6 +30,17 @@ class LongExits : public Detector {
   }
 
  private:
+  // A sample speaks only for the one sleep that it fell in.
+  void consult_sample(const Vcpu& vcpu, const Stall& stall, HostDuration lost, Blame& blame) const {
+    if (!stall.sleep || stall.sleep->span.length() < lost / 2) return;
+    const ThreadSample* sample = sample_within(model_, vcpu.thread, stall.sleep->span);
+    const auto sampled = sample != nullptr && sample->state != 'R'
+                             ? blame_for_sleep(model_, vcpu, *sample, stall.sleep->span)
+                             : std::nullopt;
+    if (sampled)
+      std::tie(blame.cause, blame.kind, blame.code) = std::tie(sampled->cause, sampled->kind, sampled->code);
+  }
+
   // The task that kept the chain's root off its CPU, or else the last thread in it.
   TaskId culprit_behind(const Wait& sleep) const {
     const Wait& root = root_of(sleep);

@@ -147,6 +147,7 @@ struct Finding {
 struct BlindSpot {
   Cause cause;
   std::string why;
+  std::string guest;  // empty if it holds for all
 
   static void fields(auto& self, auto&& field) {
     field("cause", kCauseKeys[raw(self.cause)]);
@@ -167,6 +168,7 @@ struct Result {
   std::vector<std::string> tasks;
   HostDuration threshold;
   HostDuration longest_stall;
+  HostDuration worst;  // the longest at once, of all that was asked about
 
   static void fields(auto& self, auto&& field) {
     field("findings", self.findings);
@@ -175,6 +177,7 @@ struct Result {
     field("unseen_ns", self.unseen);
     field("guests", self.guests);
     field("longest_stall_ns", self.longest_stall);
+    field("worst_ns", self.worst);
   }
 };
 

@@ -109,7 +109,9 @@ why::Result Why::result() const {
                      .tasks = options.tasks,
                      .threshold = ledger_.threshold(why::Cause::kHostCpu),
                      .longest_stall = longest_stall_};
+  if (options.tasks.empty() && !options.moment) result.worst = longest_stall_;
   for (const why::Ledger::Sums* sums : ledger_.findings()) {
+    result.worst = std::max(result.worst, sums->worst.at_once());
     options.all || result.findings.size() < options.top ? result.findings.push_back(explain(*sums))
                                                         : void(++result.left_out);
   }

@@ -1,4 +1,5 @@
 // Both state machines and the real journals, with the connection cut at each message in turn.
+#include <fcntl.h>
 #include <gtest/gtest.h>
 
 #include <deque>
@@ -8,6 +9,7 @@
 #include "common/tracedat/compression.h"
 #include "host/spool/finish.h"
 #include "host/spool/journal.h"
+#include "host/spool/spooled_machine.h"
 #include "host/timeline/census.h"
 #include "host/timeline/timeline.h"
 #include "proto/machine/controller.h"
@@ -257,12 +259,16 @@ TEST_F(Connection, ASlowDiskHoldsUpNoCaller) {
         return Folder::open(path).create_file("journal");
       },
       JournalWriter::Use::kOnce);
-  for (int i = 0; i < 3; ++i) journal.append_pages(0, FakeGuest::page(0, 1).data, {});
+  journal.append(MachineRecord{.clock = "mono_raw", .cpu_count = 1});
+  const std::string page = FakeGuest::page(0, 1).data;
+  for (int i = 0; i < 3; ++i) journal.append_pages(0, page, {});
   EXPECT_TRUE(journal.full());
   disk_returns.set_value();
   disk.run([] {}).wait();
   EXPECT_FALSE(journal.full());
-  EXPECT_GT(std::filesystem::file_size(path + "/journal"), 0);
+  const SpooledMachine written(File::open(path + "/journal", O_RDONLY));
+  const PageSource pages = written.pages(0);
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(pages(), page);
 }
 
 }  // namespace

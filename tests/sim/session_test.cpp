@@ -31,9 +31,11 @@ class MadeUpKernel : public Kernel {
 
   void require_access() const override {}
   std::int64_t steady_ns() const override { return tsync::steady_ns() + leap; }
+  std::int64_t wall_ns() const override { return steady_ns(); }
   VmDirectory vms() const override { return VmDirectory(root); }
   std::vector<std::string> clocks() const override { return {"mono_raw"}; }
   TickScale tsc_scale() const override { fail("there is none"); }
+  std::int64_t time_a_switch() const override { return 0; }
   std::unique_ptr<HostTracer> trace(const SessionConfig&, const ClockChoice&, CaptureSink sink) override {
     for (const Metadata& piece : FakeGuest::metadata()) sink.metadata(piece);
     return std::make_unique<Tracer>(*this, std::move(sink));
@@ -45,6 +47,7 @@ class MadeUpKernel : public Kernel {
     KvmWitness& kvm() override { return *this; }
     Anchor anchor() const override { return {}; }
     PageLayout layout() const override { return {}; }
+    std::uint64_t events_written() const override { return 0; }
     void follow(const Threads& threads) override { kernel.vcpus_followed = threads.vcpus.size(); }
     void start() override { kernel.tracing = true; }
     void release() override { kernel.flowing = true; }

@@ -44,6 +44,9 @@ in_guest() {
   await_guest "$1"
 }
 
+# on_host COMMAND...: runs it in systemd's root, under `vmlab -s`.
+on_host() { chroot /proc/1/root /usr/bin/env PATH=/usr/bin:/usr/sbin "$@"; }
+
 guest_pid() { cat "/run/$1.pid"; }
 
 kill_guest() {

@@ -11,12 +11,14 @@
 //   unmap SECONDS   changes memory that a thread on CPU 1 shares, which takes an IPI
 //   read SECONDS    reads /dev/vda past the page cache
 //   irqs-off MS     spins in the kernel with interrupts off
+//   work HALTS      for 8 s, makes 50,000 exits and that many sleeps a second, with sums between them
 //   interrupt MS    waits for /tmp/go, and makes CPU 2 spin in an interrupt handler
 
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -31,6 +33,7 @@
 #include "common/base/cpus.h"
 #include "common/base/error.h"
 #include "common/base/units.h"
+#include "common/ftrace/x86.h"
 
 namespace tsync {
 namespace {
@@ -148,6 +151,24 @@ Felt read_disk(std::int64_t seconds) {
                 [&] { require(pread(disk, block, kPage, getpid() % 64 * (1 << 16)), "read"); });
 }
 
+// The same work however long it takes, so that what it costs the host can be compared.
+Felt work(std::int64_t halts_per_second) {
+  constexpr std::int64_t kExitsPerSecond = 50'000;
+  constexpr std::int64_t kSeconds = 8;
+  const std::int64_t sums = getenv("SUMS") != nullptr ? std::stoll(getenv("SUMS")) : 0;  // in each second
+  prctl(PR_SET_TIMERSLACK, 1);
+  std::int64_t exits = 0;
+  const std::int64_t began = steady_ns();
+  for (std::int64_t round = 1; round <= kSeconds * halts_per_second; ++round) {
+    for (; exits < round * kExitsPerSecond / halts_per_second; ++exits) x86::exit_to_host(0);
+    for (std::int64_t sum = 0; sum < sums / halts_per_second; ++sum) asm volatile("" : "+r"(sum));
+    const std::int64_t due = began + round * kNsPerSecond / halts_per_second;
+    const timespec until{due / kNsPerSecond, due % kNsPerSecond};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr);
+  }
+  return once(steady_ns() - began - kSeconds * kNsPerSecond);
+}
+
 long call_bpf(int command, bpf_attr attributes) {
   return require(syscall(SYS_bpf, command, &attributes, sizeof attributes), "bpf");
 }
@@ -224,8 +245,8 @@ Felt act(const std::string& mode, std::int64_t amount) {
   if (mode == "storm") return storm(ports, length);
   if (mode == "say") return once(timed([&] { require(pwrite(ports, &byte, 1, kConsolePort), "outb"); }));
   const std::map<std::string, Felt (*)(std::int64_t)> others = {
-      {"touch", touch},    {"walk", walk},         {"unmap", unmap},
-      {"read", read_disk}, {"irqs-off", irqs_off}, {"interrupt", interrupt}};
+      {"touch", touch},       {"walk", walk},           {"unmap", unmap}, {"read", read_disk},
+      {"irqs-off", irqs_off}, {"interrupt", interrupt}, {"work", work}};
   return others.at(mode)(amount);
 }
 

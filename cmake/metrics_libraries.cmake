@@ -1,0 +1,20 @@
+# prometheus-cpp's core and CivetWeb, as the target metrics_libraries.
+add_library(metrics_libraries INTERFACE)
+if(NOT TSYNC_STATIC)
+  find_library(prometheus prometheus-cpp-core REQUIRED)
+  find_library(civetweb civetweb REQUIRED)
+  target_link_libraries(metrics_libraries INTERFACE ${prometheus} ${civetweb})
+  return()
+endif()
+
+# Debian has no static build of either, so scripts/build-static fetches their sources.
+set(TSYNC_LIBRARY_SOURCES "" CACHE PATH "Holds the unpacked sources of prometheus-cpp and civetweb")
+enable_language(C)
+include(GenerateExportHeader)
+set(core ${TSYNC_LIBRARY_SOURCES}/prometheus-cpp/core)
+set(civetweb ${TSYNC_LIBRARY_SOURCES}/civetweb)
+add_library(metrics_sources STATIC EXCLUDE_FROM_ALL ${core}/src/serializer.cc ${core}/src/text_serializer.cc ${civetweb}/src/civetweb.c)
+generate_export_header(metrics_sources BASE_NAME PROMETHEUS_CPP_CORE EXPORT_FILE_NAME include/prometheus/detail/core_export.h)
+target_include_directories(metrics_sources SYSTEM PUBLIC ${core}/include ${civetweb}/include ${PROJECT_BINARY_DIR}/include)
+target_compile_definitions(metrics_sources PRIVATE NO_SSL NO_CGI NO_FILES USE_IPV6)
+target_link_libraries(metrics_libraries INTERFACE metrics_sources)

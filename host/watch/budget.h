@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+
+#include "common/base/units.h"
+#include "host/live/host_counters.h"
+
+namespace tsync {
+
+// Decides which tiers can be afforded. All costs are CPU time, in nanoseconds. The budget is a share of the
+// time that the host's CPUs are busy, or of half the machine where that is more.
+class Budget {
+ public:
+  struct Costs {
+    std::int64_t own = 0;   // of this process and its readers, by the kernel's count
+    std::int64_t ring = 0;  // whether or not it is on
+    bool ring_is_on = false;
+    std::int64_t close_look = 0;
+    bool is_quiet = true;  // nothing has tripped, so that `own` is what polling costs
+  };
+
+  explicit Budget(double share) : share_(share) {}
+
+  void close_second(const HostSecond& host, const Costs& costs);
+
+  // It is given up after a few dear seconds, and taken up again after many cheap ones.
+  bool affords_ring() const { return affords_ring_; }
+  // These two draw on what quiet times have saved, up to an hour's worth.
+  bool affords_round() const { return savings_ > 0; }
+  bool affords_close_look() const { return savings_ > 0.5; }
+  // Between polls, if one costs that much.
+  std::int64_t poll_interval(std::int64_t cost) const;
+
+  double spent_share() const { return spent_share_; }
+
+ private:
+  double share_;
+  double cpus_ = 0.5;   // that the share is of
+  double savings_ = 1;  // in hours
+  double polling_ = 0;  // its share
+  double spent_share_ = 0;
+  bool affords_ring_ = true;
+  std::int64_t contrary_ = 0;  // how long the ring's cost has spoken against that
+};
+
+}  // namespace tsync

@@ -1,0 +1,159 @@
+#include "host/watch/round.h"
+
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+namespace tsync {
+namespace {
+
+struct Grounds {
+  Verdict of_ring;
+  std::string close_folder;  // if the close look tells more
+};
+
+std::string this_host() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+bool tells_more(const Verdict& close, const Verdict& ring) {
+  if (close.findings.empty() || ring.findings.empty()) return !close.findings.empty();
+  const Verdict::Finding& own = close.findings[0];
+  const Verdict::Finding& other = ring.findings[0];
+  if (!ring.names_a_cause()) return close.names_a_cause();
+  return close.names_a_cause() &&
+         ((own.cause == other.cause && own.culprit == other.culprit) || own.lost > other.lost / 2);
+}
+
+Grounds examine(const Round& round, Round::Case& own, const TriggerLevels& levels) {
+  const auto try_to_judge = [&](const std::string& folder) -> std::optional<Verdict> {
+    try {
+      return folder.empty() ? std::nullopt : std::optional(judge(folder, own.complaint, levels));
+    } catch (const Error& error) {
+      log::warn(fmt::format("cannot tell why {} stalled: {}", own.complaint.vm, error.what()));
+      own.failed = true;
+      return std::nullopt;
+    }
+  };
+  const auto ring = try_to_judge(round.ring_folder);
+  Grounds grounds{ring.value_or(Verdict{}), own.close_look ? own.close_look->await_folder(own.save) : ""};
+  const auto close = try_to_judge(grounds.close_folder);
+  Symptoms beyond_ring;
+  beyond_ring.set(raw(Symptom::kOverhead)).set(raw(Symptom::kHelperWaiting));
+  own.was_seen_closely = close.has_value();
+  own.was_seen = close || (ring && round.overwritten == 0 && (own.complaint.symptoms & beyond_ring).none());
+  own.verdict = close && tells_more(*close, grounds.of_ring) ? *close : grounds.of_ring;
+  if (!close || !tells_more(*close, grounds.of_ring)) grounds.close_folder.clear();
+  if (ring) own.verdict.stalls = ring->stalls;  // which reaches further, both ways
+  return grounds;
+}
+
+// Two VMs that share a CPU each lose time to the other. That is one episode, and belongs to the one that did
+// not start it.
+bool started_it(const Round& round, const std::vector<Grounds>& grounds, std::size_t index) {
+  const std::string& vm = round.cases[index].complaint.vm;
+  const auto& own = grounds[index].of_ring.findings;
+  for (std::size_t i = 0; !own.empty() && i < round.cases.size(); ++i) {
+    const auto& theirs = grounds[i].of_ring.findings;
+    if (i != index && !theirs.empty() && round.cases[i].complaint.vm == own[0].culprit_vm &&
+        theirs[0].culprit_vm == vm &&
+        (own[0].demand_rose == vm || (own[0].demand_rose.empty() && theirs[0].demand_rose == vm)) &&
+        theirs[0].demand_rose != own[0].culprit_vm)
+      return true;
+  }
+  return false;
+}
+
+// Links, since one recording may serve many VMs.
+void link_recording(const std::string& from, const Folder& into) {
+  for (const std::string& name : list_folder(from))
+    std::filesystem::create_hard_link(fmt::format("{}/{}", from, name),
+                                      fmt::format("{}/{}", into.path(), name));
+}
+
+void keep_incident(const Round& round, Round::Case& own, const Grounds& grounds, IncidentStore& store) {
+  const std::string draft = store.scratch_path();
+  const std::shared_ptr<void> removal(nullptr, [&](void*) {
+    std::error_code moved;
+    std::filesystem::remove_all(draft, moved);
+  });
+  {
+    const Folder folder = Folder::create(draft, false);
+    link_recording(grounds.close_folder.empty() ? round.ring_folder : grounds.close_folder, folder);
+    if (!grounds.close_folder.empty() && !round.ring_folder.empty())
+      link_recording(round.ring_folder, folder.create_folder("onset"));
+  }
+  const Verdict::Finding& finding = own.verdict.findings[0];
+  own.incident = store.keep(draft,
+                            {.host = this_host(),
+                             .vm = own.complaint.vm,
+                             .wall_ns = finding.wall_ns,
+                             .cause = why::kCauseKeys[raw(finding.cause)],
+                             .culprit = finding.culprit,
+                             .lost_ns = finding.lost,
+                             .trigger = own.trigger,
+                             .text = finding.text},
+                            own.verdict.json, round.running);
+}
+
+}  // namespace
+
+void write_ring(Round& round, const VmDirectory& host, IncidentStore& store) {
+  if (!round.ring) return;
+  // The limits of the VMs that tripped were noted then, since they may be gone by now.
+  std::vector<std::int32_t> vcpus;
+  for (const Vm& vm : round.context.vms)
+    vcpus.insert(vcpus.end(), vm.vcpu_threads.begin(), vm.vcpu_threads.end());
+  std::vector<CpuQuota> noted = std::exchange(round.context.quotas, quotas_above(host, vcpus));
+  for (CpuQuota& quota : round.context.quotas) quota.throttles = 0;
+  for (CpuQuota& then : noted) {
+    auto& all = round.context.quotas;
+    const auto now =
+        std::find_if(all.begin(), all.end(), [&](const CpuQuota& each) { return each.id == then.id; });
+    if (now != all.end()) then.threads = now->threads;
+    (now == all.end() ? all.emplace_back() : *now) = std::move(then);
+  }
+
+  const std::string folder = store.scratch_path();
+  try {
+    round.overwritten = round.ring->write([&] { return Folder::create(folder, false); }, round.context);
+    round.ring_folder = folder;
+  } catch (const std::exception& error) {
+    log::warn(fmt::format("cannot save the events around a trip: {}", error.what()));
+    for (Round::Case& each : round.cases) each.failed = true;
+    std::error_code ignored;
+    std::filesystem::remove_all(folder, ignored);
+  }
+  round.ring.reset();
+}
+
+void hold_round(Round& round, const TriggerLevels& levels, IncidentStore& store) {
+  std::vector<Grounds> grounds;
+  grounds.reserve(round.cases.size());
+  for (Round::Case& each : round.cases) grounds.push_back(examine(round, each, levels));
+  for (std::size_t i = 0; i < round.cases.size(); ++i) {
+    Round::Case& own = round.cases[i];
+    if (own.verdict.findings.empty()) continue;
+    const Verdict::Finding& finding = own.verdict.findings[0];
+    const bool adds_nothing = finding.cause == why::Cause::kUnknown && !own.episode->told.empty();
+    const bool is_new = own.episode->told.insert(why::kCauseKeys[raw(finding.cause)] + finding.culprit).second;
+    if (!is_new || adds_nothing || started_it(round, grounds, i)) continue;
+    own.was_withheld = !own.may_save;
+    try {
+      if (own.may_save) keep_incident(round, own, grounds[i], store);
+    } catch (const std::exception& error) {
+      log::warn(fmt::format("cannot keep the incident: {}; it was that {}", error.what(), finding.text));
+      own.failed = true;
+    }
+  }
+  for (Round::Case& each : round.cases) each.close_look.reset();
+  std::error_code ignored;
+  if (!round.ring_folder.empty()) std::filesystem::remove_all(round.ring_folder, ignored);
+}
+
+}  // namespace tsync
