@@ -110,6 +110,7 @@ void Recorder::publish(State state) {
   status_.progress.clear();
   status_.bytes = flight_ ? flight_->saved_bytes() : 0;
   if (flight_ && flight_->saves().size() != status_.saves.size()) status_.saves = flight_->saves();
+  if (!flight_ || !flight_->busy()) status_.saves_asked = saves_asked_;
   if (host_journal) {
     status_.progress.push_back({"host", host_journal->tally()});
     for (const RecordedGuest& guest : guests)
@@ -166,6 +167,7 @@ void Recorder::start_tracing() {
 }
 
 void Recorder::save(const std::string& cause) {
+  ++saves_asked_;
   if (!flight_ || phase_ < Phase::kStarting || phase_ > Phase::kTracing)
     return log::warn("nothing is saved, as no flight recorder is tracing");
   run([&] { flight_->trigger(cause); });

@@ -97,6 +97,7 @@ class Recorder : private Machines {
   bool seeks_newcomers_ = false;
   std::int64_t began_ = steady_ns();
   std::size_t chunk_bytes_ = 0;
+  std::size_t saves_asked_ = 0;
   bool host_stopped_ = false;
   std::int64_t helpers_due_ = 0;
   int background_jobs_ = 0;

@@ -70,7 +70,8 @@ void Recorder::give_up_slow_agents() {
             ? waited > config_.timeout_ns
             : (controller.state() < Controller::State::kConfigured && phase_ > Phase::kConnecting) ||
                   controller.probing();
-    if (may_lack_agent(guest) && is_late && (phase_ == Phase::kConnecting || waited > 4 * config_.timeout_ns))
+    if (may_lack_agent(guest) && is_late &&
+        (phase_ == Phase::kConnecting || waited > std::max(4 * config_.timeout_ns, 30 * kNsPerSecond)))
       fail("it did not get ready in time");
   });
 }

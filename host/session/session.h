@@ -35,7 +35,8 @@ struct SessionStatus {
   bool stopping = false;
   std::vector<Progress> progress;
   std::uint64_t bytes = 0;
-  std::vector<Save> saves;  // of a flight recorder
+  std::vector<Save> saves;      // of a flight recorder
+  std::size_t saves_asked = 0;  // by save(), and now finished or given up
 
   bool over() const { return state >= State::kEnded; }
 };

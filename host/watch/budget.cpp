@@ -10,11 +10,17 @@ void Budget::close_second(const HostSecond& host, const Costs& costs) {
   const auto share_of = [&](std::int64_t cost) { return static_cast<double>(cost) / interval / cpus_; };
   spent_share_ = share_of(costs.own + (costs.ring_is_on ? costs.ring : 0) + costs.close_look);
   savings_ = std::clamp(savings_ + (1 - spent_share_ / share_) * interval / kHour, -0.1, 1.0);
-  if (costs.is_quiet) polling_ += (std::min(share_of(costs.own), share_ / 2) - polling_) / 4;
+  if (costs.is_quiet) polling_ += (std::min(share_of(costs.own), share_ / 4) - polling_) / 4;
 
   const double ring = share_of(costs.ring) / (kStandingPart * share_ - polling_);
-  contrary_ = (affords_ring_ ? ring > 1 : ring < 0.6) ? contrary_ + host.interval : 0;
-  if (contrary_ < (affords_ring_ ? 2500 * kNsPerMs : 20 * kNsPerSecond)) return;
+  if (affords_ring_) {
+    // After a trip the host is busier, partly with our own work, and the ring is wanted the most.
+    const double allowed = costs.is_quiet ? 1 : 4;
+    contrary_ = std::max(contrary_ + std::min(ring - allowed, 4.0) * interval / kNsPerSecond, 0.0);
+  } else {
+    contrary_ = ring < 0.7 ? contrary_ + interval / kNsPerSecond : 0;
+  }
+  if (contrary_ < 10) return;
   affords_ring_ = !affords_ring_;
   contrary_ = 0;
 }

@@ -23,7 +23,7 @@ class Budget {
 
   void close_second(const HostSecond& host, const Costs& costs);
 
-  // It is given up after a few dear seconds, and taken up again after many cheap ones.
+  // It is given up once it has overdrawn ten seconds' worth, and taken up again after ten cheap seconds.
   bool affords_ring() const { return affords_ring_; }
   // These two draw on what quiet times have saved, up to an hour's worth.
   bool affords_round() const { return savings_ > 0; }
@@ -40,7 +40,7 @@ class Budget {
   double polling_ = 0;  // its share
   double spent_share_ = 0;
   bool affords_ring_ = true;
-  std::int64_t contrary_ = 0;  // how long the ring's cost has spoken against that
+  double contrary_ = 0;  // the seconds that speak against that
 };
 
 }  // namespace tsync

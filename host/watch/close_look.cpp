@@ -43,19 +43,21 @@ std::optional<std::size_t> CloseLook::save(const Trip& trip) {
   if (status.state != SessionStatus::State::kTracing || status.stopping ||
       (trip.since < since && !(trip.goes_on && kernel_.steady_ns() - kWorthSeeing >= since)))
     return std::nullopt;
+  ++asked_;
   session_->save(trip.text);
   return status.saves.size();
 }
 
-std::string CloseLook::await_folder(std::size_t save) const {
+std::vector<std::string> CloseLook::await_folders(std::size_t earlier) const {
   constexpr std::int64_t kPatience = 60 * kNsPerSecond;
-  for (const std::int64_t end = steady_ns() + kPatience; steady_ns() < end;
-       std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
-    const SessionStatus status = session_->status();
-    if (save < status.saves.size()) return status.saves[save].folder;
-    if (status.over()) break;
-  }
-  return {};
+  const std::size_t asked = asked_;
+  const std::int64_t end = steady_ns() + kPatience;
+  SessionStatus status;
+  while ((status = session_->status()).saves_asked < asked && !status.over() && steady_ns() < end)
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  std::vector<std::string> folders;
+  for (std::size_t i = earlier; i < status.saves.size(); ++i) folders.push_back(status.saves[i].folder);
+  return folders;
 }
 
 }  // namespace tsync

@@ -18,10 +18,12 @@ class CloseLook {
   std::int64_t began() const { return began_; }
   bool over() const { return session_->status().over(); }
 
-  // Saves if it was tracing when that began, or that goes on. Returns the save's number.
+  std::int64_t tracing_since() const { return tracing_since_; }  // INT64_MAX until then
+
+  // Saves if it was tracing when that began, or that goes on. Returns the number of earlier saves.
   std::optional<std::size_t> save(const Trip& trip);
-  // For another thread. Empty if nothing came of it.
-  std::string await_folder(std::size_t save) const;
+  // For another thread: waits for the saves that have been asked for, and gives all but the first few.
+  std::vector<std::string> await_folders(std::size_t earlier) const;
 
  private:
   Kernel& kernel_;
@@ -29,6 +31,7 @@ class CloseLook {
   std::string folder_;
   std::int64_t began_;
   std::atomic<std::int64_t> tracing_since_ = INT64_MAX;
+  std::atomic<std::size_t> asked_ = 0;
   std::optional<Session> session_;
 };
 

@@ -89,33 +89,45 @@ void Watcher::note_state(const Watched& watched, Round::Case& own, const Trip& t
   }
 }
 
+// To set a close look up is work for the guest and its vsock's worker, and every CPU is interrupted.
+bool Watcher::may_be_our_doing(const Watched& watched, const Trip& trip) {
+  if (trip.symptom != Symptom::kOverhead && trip.symptom != Symptom::kHelperWaiting) return false;
+  const Round::Case* own = case_of(watched);
+  const Symptoms known = (own != nullptr ? own->complaint.symptoms : Symptoms()) |
+                         (watched.episode ? watched.episode->examined : Symptoms());
+  return !known[raw(trip.symptom)] && trip.since < tiers_.disturbed_until();
+}
+
 void Watcher::take_trips(Watched& watched, std::int64_t now) {
-  constexpr std::size_t kMostRoundsWaiting = 4;
+  constexpr std::size_t kMostRoundsWaiting = 32;
   for (const Trip& trip : std::exchange(trips_, {})) {
+    if (may_be_our_doing(watched, trip)) continue;
     if (!watched.episode) watched.episode = std::make_shared<Episode>();
     Episode& episode = *watched.episode;
     episode.last_trip = now;
     Round::Case* own = case_of(watched);
     if (own == nullptr) {
       if (now - episode.examined_at > settings_.look_again_ns) episode.examined.reset();
-      if (episode.examined[raw(trip.symptom)] || !settings_.traces || judging_.size() >= kMostRoundsWaiting)
-        continue;
-      if (!tiers_.budget().affords_round()) {
+      if (episode.examined[raw(trip.symptom)] || !settings_.traces) continue;
+      if (!tiers_.budget().affords_round() || judging_.size() >= kMostRoundsWaiting) {
         episode.examined.set();
         episode.examined_at = now;
         ++health_.unseen;
-        log::warn(fmt::format("{}: {}; the cause is not looked for, as the hour's budget is spent",
-                              watched.vm.name, trip.text));
+        log::warn(fmt::format("{}: {}; the cause is not looked for, as {}", watched.vm.name, trip.text,
+                              tiers_.budget().affords_round() ? "too many earlier trips are waiting"
+                                                              : "the hour's budget is spent"));
         continue;
       }
       own = &open_case(watched, trip, now);
     }
     note_state(watched, *own, trip, now);
+    const bool is_new = !own->complaint.symptoms[raw(trip.symptom)];
     own->complaint.symptoms.set(raw(trip.symptom));
     const auto& close_look = tiers_.close_look();
-    if (own->close_look || !close_look || close_look->vm() != watched.vm.name) continue;
-    if (const auto save = close_look->save(trip))
-      std::tie(own->close_look, own->save) = std::pair(close_look, *save);
+    if (!close_look || close_look->vm() != watched.vm.name || (own->close_look && !is_new)) continue;
+    const auto earlier = close_look->save(trip);
+    if (earlier && !own->close_look)
+      std::tie(own->close_look, own->earlier_saves) = std::pair(close_look, *earlier);
   }
 }
 
@@ -193,7 +205,7 @@ void Watcher::close_round() {
 
 void Watcher::take_verdict(Round::Case& own, std::int64_t now) {
   constexpr int kMostRetries = 2;
-  constexpr std::int64_t kSpared = 600 * kNsPerSecond;
+  constexpr std::int64_t kLongestSpared = 600 * kNsPerSecond;
   const Verdict& verdict = own.verdict;
   Episode& episode = *own.episode;
   --episode.rounds_open;
@@ -247,7 +259,9 @@ void Watcher::take_verdict(Round::Case& own, std::int64_t now) {
   // The close look stays for the next stall if this one is not explained, and it did not see it.
   const bool is_settled =
       verdict.names_a_cause() || own.was_seen_closely || (verdict.findings.empty() && own.was_seen);
-  if (own.was_seen_closely && verdict.findings.empty()) watched.spared_until = now + kSpared;
+  if (own.was_seen_closely && verdict.findings.empty())
+    watched.spared_until = now + std::min(watched.looks_in_vain++ * 60 * kNsPerSecond, kLongestSpared);
+  if (!verdict.findings.empty()) watched.looks_in_vain = 0;
   if (!is_settled && episode.retries++ < kMostRetries) episode.examined.reset();
   if (is_settled && case_of(watched) == nullptr && tiers_.close_look() &&
       tiers_.close_look()->vm() == own.complaint.vm)

@@ -41,14 +41,19 @@ Grounds examine(const Round& round, Round::Case& own, const TriggerLevels& level
     }
   };
   const auto ring = try_to_judge(round.ring_folder);
-  Grounds grounds{ring.value_or(Verdict{}), own.close_look ? own.close_look->await_folder(own.save) : ""};
-  const auto close = try_to_judge(grounds.close_folder);
+  Grounds grounds{ring.value_or(Verdict{})};
+  own.verdict = grounds.of_ring;
+  for (const std::string& folder :
+       own.close_look ? own.close_look->await_folders(own.earlier_saves) : std::vector<std::string>()) {
+    const auto close = try_to_judge(folder);
+    own.was_seen_closely = own.was_seen_closely || close;
+    if (close && tells_more(*close, own.verdict))
+      std::tie(own.verdict, grounds.close_folder) = std::pair(*close, folder);
+  }
   Symptoms beyond_ring;
   beyond_ring.set(raw(Symptom::kOverhead)).set(raw(Symptom::kHelperWaiting));
-  own.was_seen_closely = close.has_value();
-  own.was_seen = close || (ring && round.overwritten == 0 && (own.complaint.symptoms & beyond_ring).none());
-  own.verdict = close && tells_more(*close, grounds.of_ring) ? *close : grounds.of_ring;
-  if (!close || !tells_more(*close, grounds.of_ring)) grounds.close_folder.clear();
+  own.was_seen =
+      own.was_seen_closely || (ring && round.overwritten == 0 && (own.complaint.symptoms & beyond_ring).none());
   if (ring) own.verdict.stalls = ring->stalls;  // which reaches further, both ways
   return grounds;
 }
@@ -76,7 +81,7 @@ void link_recording(const std::string& from, const Folder& into) {
                                       fmt::format("{}/{}", into.path(), name));
 }
 
-void keep_incident(const Round& round, Round::Case& own, const Grounds& grounds, IncidentStore& store) {
+void keep_once(const Round& round, Round::Case& own, const Grounds& grounds, IncidentStore& store) {
   const std::string draft = store.scratch_path();
   const std::shared_ptr<void> removal(nullptr, [&](void*) {
     std::error_code moved;
@@ -99,6 +104,19 @@ void keep_incident(const Round& round, Round::Case& own, const Grounds& grounds,
                              .trigger = own.trigger,
                              .text = finding.text},
                             own.verdict.json, round.running);
+}
+
+// A guest decides how large its own trace is, and may not cost itself the host's side that way.
+void keep_incident(const Round& round, Round::Case& own, const Grounds& grounds, IncidentStore& store) {
+  try {
+    keep_once(round, own, grounds, store);
+  } catch (const Error& error) {
+    if (grounds.close_folder.empty() || grounds.of_ring.findings.empty()) throw;
+    log::warn(
+        fmt::format("of {}'s incident, only the ring's events are kept: {}", own.complaint.vm, error.what()));
+    own.verdict = grounds.of_ring;
+    keep_once(round, own, {grounds.of_ring}, store);
+  }
 }
 
 }  // namespace

@@ -32,7 +32,8 @@ struct Round {
     double urgency = 0;
     bool may_save = true;
     std::shared_ptr<CloseLook> close_look;  // if that has a save for it
-    std::size_t save = 0;
+    std::size_t earlier_saves = 0;
+
     std::int64_t sampled_at = 0;
 
     // What came of it.

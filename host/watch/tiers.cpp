@@ -83,6 +83,11 @@ void Tiers::close_second(const HostSecond& host, std::uint64_t exits, std::uint6
   start_ring();
 }
 
+std::int64_t Tiers::disturbed_until() {
+  if (close_look_) disturbed_until_ = std::min(close_look_->tracing_since(), kernel_.steady_ns());
+  return disturbed_until_;
+}
+
 void Tiers::look_closely(const Vm& vm, bool asks_agent, const std::string& folder) {
   end_close_look();
   log::debug("looking closely at " + vm.name);
@@ -90,6 +95,7 @@ void Tiers::look_closely(const Vm& vm, bool asks_agent, const std::string& folde
 }
 
 void Tiers::end_close_look() {
+  disturbed_until();
   if (close_look_) remover_.run([leaving = std::move(close_look_)]() mutable { leaving.reset(); });
 }
 

@@ -27,6 +27,8 @@ class Tiers {
   bool is_starting() const { return coming_.valid(); }
   std::uint64_t ring_drops() const { return ring_drops_; }
 
+  // Until when a close look was being set up.
+  std::int64_t disturbed_until();
   void look_closely(const Vm& vm, bool asks_agent, const std::string& folder);
   void end_close_look();
   // Its jobs run in order, and may use the ring.
@@ -47,6 +49,7 @@ class Tiers {
   std::int64_t event_cost_ = 0;
   double events_per_switch_ = 2;
   std::uint64_t ring_drops_ = 0;
+  std::int64_t disturbed_until_ = 0;
   std::shared_ptr<CloseLook> close_look_;
   Workers worker_{1};
   Workers remover_{1};

@@ -35,7 +35,8 @@ class Watcher {
     std::int64_t gone_at = 0;
     double usual_demand = 0;  // CPUs
     double saves_left = 0;
-    std::int64_t spared_until = 0;  // a close look found nothing, so it gets no other for a while
+    std::int64_t looks_in_vain = 0;  // close ones, in a row; after each it is spared for longer
+    std::int64_t spared_until = 0;
   };
 
   // In watcher.cpp.
@@ -45,6 +46,7 @@ class Watcher {
 
   // In episodes.cpp.
   Round::Case* case_of(const Watched& watched);
+  bool may_be_our_doing(const Watched& watched, const Trip& trip);
   void take_trips(Watched& watched, std::int64_t now);
   Round::Case& open_case(Watched& watched, const Trip& trip, std::int64_t now);
   void note_state(const Watched& watched, Round::Case& own, const Trip& trip, std::int64_t now);

@@ -19,8 +19,21 @@ def lab_options(installed, cpp_example):
     launcher = cpp_example.with_name("who_stole")
     launcher.write_text(f'#!/bin/sh\nPYTHONPATH={package} exec /usr/bin/python3 {example} "$@"\n')
     launcher.chmod(0o755)
+    python = cpp_example.with_name("python")
+    python.write_text(f'#!/bin/sh\nPYTHONPATH={package} exec /usr/bin/python3 "$@"\n')
+    python.chmod(0o755)
     files = ["/usr/bin/python3", sysconfig.get_path("stdlib"), package, example]
-    return ["-p", tests, "-p", cpp_example, "-p", launcher, *(word for file in files for word in ("-f", file))]
+    return [
+        "-p",
+        tests,
+        "-p",
+        cpp_example,
+        "-p",
+        launcher,
+        "-p",
+        python,
+        *(word for file in files for word in ("-f", file)),
+    ]
 
 
 def test_sessions(lab):
@@ -38,3 +51,7 @@ def test_only_started_sessions_leave_recordings(lab):
 def test_the_examples_record(lab):
     assert re.fullmatch(r"host [1-9]\d+\nvm1 [1-9]\d+\n", lab.step("c++").out), lab.step("c++").err
     assert re.search(r"vm1 vCPU 1 lost .* to 'neighbour'", lab.step("python").out), lab.step("python").err
+
+
+def test_a_session_takes_every_vm_with_or_without_agents(lab):
+    assert lab.step("python-all").out == "host vm1 vm1\nhost vm1\n", lab.step("python-all").err

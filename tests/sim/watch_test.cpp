@@ -115,18 +115,17 @@ TEST_F(Watching, AVmIsFollowedThroughARestart) {
 
 TEST_F(Watching, TheRingGoesWhileItIsTooDearAndACloseLookExplainsTheNextStall) {
   begin();
-  fleet.switch_rate = 220'000;  // two events each, of a microsecond, and the budget is half a CPU
+  fleet.switch_rate = 2'000'000;  // two events each, of a microsecond, and the budget is half a CPU
   wait(5 * kSecond);
   EXPECT_FALSE(health().has_ring);
-  fleet.switch_rate = 150'000;
+
   stall(db, 300 * kNsPerMs);
   wait(6 * kSecond);
   EXPECT_TRUE(incidents.empty());
   EXPECT_EQ(health().unseen, 1);
   EXPECT_NEAR(static_cast<double>(lost(0, why::Cause::kUnknown)), 300e6, 1e6);
 
-  while (fleet.close_looks == 0) std::this_thread::yield();
-  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  while (fleet.started < 2) std::this_thread::yield();
   wait(2 * kSecond);
   stall(db, 300 * kNsPerMs);
   wait(8 * kSecond);

@@ -130,6 +130,7 @@ class Fleet : public Kernel {
   bool is_live = false;  // its clock runs by itself
   std::int64_t switch_rate = 100;
   std::atomic<int> tracers = 0;
+  std::atomic<int> started = 0;
   std::atomic<int> close_looks = 0;
 
  private:
@@ -147,7 +148,7 @@ class Fleet : public Kernel {
     std::uint64_t events_written() const override { return 2 * fleet.switches_; }
     void follow(const Threads&) override {}
     std::int64_t feed(StallDetector&) override { return 0; }
-    void start() override {}
+    void start() override { ++fleet.started; }
     void release() override {}
     void stop() override { hold(); }
     void hold() override {

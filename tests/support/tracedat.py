@@ -35,7 +35,7 @@ EVENTS = {
     ),
     "kvm_cpuid": ("kvm", "unsigned int function", '"func %x", REC->function'),
     "kvm_userspace_exit": ("kvm", "unsigned int reason, int errno", '"reason %u", REC->reason'),
-    "kvm_vcpu_wakeup": ("kvm", "unsigned int ns", '"time %u", REC->ns'),
+    "kvm_vcpu_wakeup": ("kvm", "unsigned int ns, int waited", '"time %u", REC->ns'),
     "kvm_fpu": ("kvm", "unsigned int load", '"%u", REC->load'),
     "print": ("ftrace", "unsigned long ip, char buf[]", '"%ps: %s", (void *)REC->ip, REC->buf'),
     "bprint": (

@@ -243,6 +243,46 @@ def test_a_vcpu_that_was_stuck_from_the_start_is_told_from_proc(tmp_path, state,
     assert [(f["cause"], f["vcpus"]) for f in findings(stage.write(tmp_path))] == [(cause, [1])] * bool(cause)
 
 
+def standing_ring(**sample):
+    """As watch records until a trip: switches, wake-ups and the ends of halts. /proc is asked 200 ms in."""
+    stage = Stage(scheduler=False, exits=False)
+    stage.switch(0, RUNNABLE, VCPU)
+    stage.sleep(ASLEEP, 300 * MS, MAIN)
+    stage.log("kvm_vcpu_wakeup", waited=1)
+    stage.now += MS
+    vm = message(f1=b"vm1", f2=MAIN, f3=VCPU, f5=b"none was asked")
+    samples = [message(f1=stage.now + 200 * MS, f2=VCPU, **sample)] * bool(sample)
+    stage.host.annex(f4=message(f1=message(f1=b"sched_switch")), f6=vm, f16=samples)
+    stage.host.without = {"kvm_entry", "kvm_exit", "kvm_userspace_exit", "kvm_fpu"}
+    return stage
+
+
+@pytest.mark.parametrize("ends", [True, False])
+@pytest.mark.parametrize(
+    ("sample", "cause"),
+    [
+        ({"f5": ord("S"), "f7": b"futex_wait", "f8": 9}, "paused"),
+        ({"f5": ord("S"), "f7": b"futex_wait", "f8": 0}, "vmm"),
+        ({"f5": ord("S"), "f7": b"pipe_write"}, "vmm"),
+        ({"f5": ord("S"), "f7": b"futex_wait"}, "unknown"),
+    ],
+)
+def test_with_no_exits_a_sleep_is_told_from_proc(tmp_path, sample, cause, ends):
+    stage = standing_ring(**sample)
+    stage.sleep(ASLEEP, 500 * MS, MAIN) if ends else stage.switch(VCPU, ASLEEP, 0)
+    stage.now += 500 * MS
+    stage.switch(MAIN, ASLEEP, 0, cpu=0)
+    only(stage.write(tmp_path), cause, 500 * MS)
+
+
+def test_with_no_exits_a_later_halt_that_only_polled_does_not_excuse_a_sleep(tmp_path):
+    stage = standing_ring()
+    stage.sleep(ASLEEP, 500 * MS, MAIN)
+    stage.now += MS
+    stage.log("kvm_vcpu_wakeup", waited=0)
+    assert only(stage.write(tmp_path), "unknown", 500 * MS)["culprit"] is None
+
+
 def test_a_guests_own_hog_is_not_the_hosts_fault_and_task_keeps_to_what_it_lost(tmp_path):
     stage = Stage()
     stage.guest(tasks={50: "shop", 60: "rt-task"})

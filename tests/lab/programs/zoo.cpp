@@ -11,7 +11,7 @@
 //   unmap SECONDS   changes memory that a thread on CPU 1 shares, which takes an IPI
 //   read SECONDS    reads /dev/vda past the page cache
 //   irqs-off MS     spins in the kernel with interrupts off
-//   work HALTS      for 8 s, makes 50,000 exits and that many sleeps a second, with sums between them
+//   work HALTS      for 4 s, makes 50,000 exits and that many sleeps a second, with sums between them
 //   interrupt MS    waits for /tmp/go, and makes CPU 2 spin in an interrupt handler
 
 #include <fcntl.h>
@@ -154,7 +154,7 @@ Felt read_disk(std::int64_t seconds) {
 // The same work however long it takes, so that what it costs the host can be compared.
 Felt work(std::int64_t halts_per_second) {
   constexpr std::int64_t kExitsPerSecond = 50'000;
-  constexpr std::int64_t kSeconds = 8;
+  constexpr std::int64_t kSeconds = 4;
   const std::int64_t sums = getenv("SUMS") != nullptr ? std::stoll(getenv("SUMS")) : 0;  // in each second
   prctl(PR_SET_TIMERSLACK, 1);
   std::int64_t exits = 0;

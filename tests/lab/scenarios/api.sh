@@ -11,4 +11,9 @@ pin_vcpu vm1 1 2
 spawn neighbour 4 busy
 step c++ count_events '{"guests": ["vm1"], "duration": "1s"}'
 step python who_stole vm1
+step python-all python -c 'import tsync
+for no_agent in (False, True):
+    with tsync.record(all=True, no_agent=no_agent) as session:
+        pass
+    print(*session.trace().machines, *session.trace().why()["guests"])'
 instances vm1 >>instances-after
