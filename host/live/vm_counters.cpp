@@ -115,28 +115,55 @@ std::int64_t VmCounters::find_brief_blocks() {
   return *blocked_so_far_ - before;
 }
 
+std::optional<std::uint64_t> VmCounters::kvm_sum(std::initializer_list<const char*> names) const {
+  std::uint64_t sum = 0;
+  for (const char* name : names) {
+    const auto count = kvm_counter(name);
+    if (!count) return std::nullopt;
+    sum += *count;
+  }
+  return sum;
+}
+
+// Ticks sample a guest that keeps time with them always at one point of its work, so they are believed only as
+// far as its exits can account for them. Polling before a halt is no loss. These counters are read only while
+// that matters.
+std::int64_t VmCounters::credible_in_kernel(std::int64_t sampled, std::optional<std::uint64_t> exits) {
+  constexpr std::uint64_t kPlainExit = 2 * kNsPerUs;
+  constexpr std::uint64_t kHeavyExit = 2 * kNsPerMs;
+  const bool matters = sampled > second_.interval / 20;
+  const auto polled = matters ? kvm_sum({"halt_poll_success_ns", "halt_poll_fail_ns"}) : std::nullopt;
+  const auto polling = polling_.to(polled);
+  const auto heavy = heavy_exits_.to(matters ? kvm_sum({"io_exits", "mmio_exits", "pf_fixed"}) : std::nullopt);
+  if (polled && !polling) return 0;
+  const std::int64_t working = sampled - static_cast<std::int64_t>(polling.value_or(0));
+  return heavy && exits
+             ? std::min(working, static_cast<std::int64_t>(*exits * kPlainExit + *heavy * kHeavyExit))
+             : working;
+}
+
 // By the ticks that found a vCPU's thread outside the guest, other than to halt, or its CPU in an interrupt.
-std::int64_t VmCounters::find_overhead(const HostSecond& host) {
+std::int64_t VmCounters::find_overhead(const HostSecond& host, std::optional<std::uint64_t> exits) {
   constexpr std::int64_t kToSleepAndWake = 25 * kNsPerUs;
-  const std::int64_t notable = second_.interval / 20;
-  std::int64_t outside = 0;
+  struct Sampled {
+    std::int64_t outside = 0;
+    std::int64_t in_kernel = 0;
+  } worst;
   std::int64_t interrupted = 0;
   for (std::size_t i = 0; i < vcpus_.size(); ++i) {
-    const auto stat = second_.vcpus[i].times.running > notable ? vcpus_[i].read_stat() : std::nullopt;
-    // The kernel scales the two counts differently, so their difference may go back a little.
-    constexpr std::int64_t kHeadroom = std::int64_t{1} << 40;
-    const auto ticks = outside_[i].ticks.to(
-        stat ? std::optional<std::uint64_t>(kHeadroom + stat->cpu_ticks - stat->guest_ticks) : std::nullopt);
-    outside = std::max(outside, ticks_to_ns(static_cast<std::int64_t>(ticks.value_or(0))) -
-                                    std::exchange(outside_[i].slices, 0) * kToSleepAndWake);
-    if (stat && stat->cpu < host.in_interrupts.size())
+    const auto stat =
+        second_.vcpus[i].times.running > second_.interval / 20 ? vcpus_[i].read_stat() : std::nullopt;
+    const auto [before, slices] = std::exchange(outside_[i], {stat});
+    if (!stat || !before) continue;
+    const std::int64_t in_kernel = ticks_to_ns(stat->kernel_ticks - before->kernel_ticks);
+    const std::int64_t in_vmm =
+        ticks_to_ns(stat->user_ticks - stat->guest_ticks - (before->user_ticks - before->guest_ticks));
+    if (const std::int64_t outside = in_kernel + in_vmm - slices * kToSleepAndWake; outside > worst.outside)
+      worst = {outside, in_kernel};
+    if (stat->cpu < host.in_interrupts.size())
       interrupted = std::max(interrupted, host.in_interrupts[stat->cpu]);
   }
-  const auto succeeded = outside > notable ? kvm_counter("halt_poll_success_ns") : std::nullopt;
-  const auto polling = polling_.to(
-      succeeded ? std::optional(*succeeded + kvm_counter("halt_poll_fail_ns").value_or(0)) : std::nullopt);
-  return std::max(interrupted,
-                  succeeded && !polling ? 0 : outside - static_cast<std::int64_t>(polling.value_or(0)));
+  return std::max(interrupted, worst.outside - worst.in_kernel + credible_in_kernel(worst.in_kernel, exits));
 }
 
 VmSecond VmCounters::close_second(std::int64_t now, const HostSecond& host) {
@@ -144,11 +171,11 @@ VmSecond VmCounters::close_second(std::int64_t now, const HostSecond& host) {
   tell_throttled_from_stolen();
   VmSecond closed = second_;
   closed.briefly_blocked = find_brief_blocks();
-  closed.overhead = find_overhead(host);
+  closed.exits = exits_.to(kvm_counter("exits"));
+  closed.overhead = find_overhead(host, closed.exits);
   for (SchedStat& helper : helpers_)
     closed.helper_wait = std::max(closed.helper_wait, helper.advance().value_or(SchedStat::Counts{}).wait);
   closed.swap_faults = faults_.to(host.swapped_in ? kvm_counter("pf_fixed") : std::nullopt).value_or(0);
-  closed.exits = exits_.to(kvm_counter("exits"));
   for (VmSecond::Vcpu& vcpu : second_.vcpus) vcpu = {vcpu.number, vcpu.thread};
   return closed;
 }

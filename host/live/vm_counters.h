@@ -72,7 +72,7 @@ class VmCounters {
   };
 
   struct Outside {
-    Gain ticks;
+    std::optional<ThreadStat> stat;  // a second ago, if it was busy
     std::int64_t slices = 0;
   };
 
@@ -80,7 +80,9 @@ class VmCounters {
   std::int64_t throttled_above(std::int32_t thread);
   void tell_throttled_from_stolen();
   std::int64_t find_brief_blocks();
-  std::int64_t find_overhead(const HostSecond& host);
+  std::optional<std::uint64_t> kvm_sum(std::initializer_list<const char*> names) const;
+  std::int64_t credible_in_kernel(std::int64_t sampled, std::optional<std::uint64_t> exits);
+  std::int64_t find_overhead(const HostSecond& host, std::optional<std::uint64_t> exits);
 
   const VmDirectory& host_;
   std::string hierarchy_;
@@ -92,7 +94,7 @@ class VmCounters {
   std::int64_t began_;
   VmSecond second_;
   std::map<std::string, Gain> throttles_;  // by cgroup
-  Gain exits_, faults_, polling_;
+  Gain exits_, faults_, polling_, heavy_exits_;
   std::optional<std::int64_t> blocked_so_far_;
 };
 

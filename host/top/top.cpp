@@ -139,8 +139,7 @@ void run_top(Kernel& kernel, TopOptions options) {
   if (options.interval_ns < 100 * kNsPerMs || options.interval_ns > 3600 * kNsPerSecond)
     fail<UsageError>("-d must be from 100ms to an hour");
   const File signals = catch_signals({SIGINT, SIGTERM, SIGHUP, SIGWINCH});
-  raise_descriptor_limit();
-  avoid_isolated_cpus();
+  prepare_to_watch();
   const TemporaryFolder evidence;
   WatchSettings& watch = options.watch;
   watch.folder = evidence.path;

@@ -20,7 +20,9 @@ void Budget::close_second(const HostSecond& host, const Costs& costs) {
   } else {
     contrary_ = ring < 0.7 ? contrary_ + interval / kNsPerSecond : 0;
   }
-  if (contrary_ < 10) return;
+  ring_age_ = affords_ring_ ? ring_age_ + interval : 0;
+  if (contrary_ < (affords_ring_ ? 10 : cheap_needed_)) return;
+  if (affords_ring_) cheap_needed_ = ring_age_ > kHour / 6 ? 10 : std::min(2 * cheap_needed_, 600.0);
   affords_ring_ = !affords_ring_;
   contrary_ = 0;
 }

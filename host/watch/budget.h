@@ -23,7 +23,8 @@ class Budget {
 
   void close_second(const HostSecond& host, const Costs& costs);
 
-  // It is given up once it has overdrawn ten seconds' worth, and taken up again after ten cheap seconds.
+  // It is given up once it has overdrawn ten seconds' worth, and taken up again after ten cheap seconds, or,
+  // since that is dear too, twice as many as last time if it did not last long.
   bool affords_ring() const { return affords_ring_; }
   // These two draw on what quiet times have saved, up to an hour's worth.
   bool affords_round() const { return savings_ > 0; }
@@ -40,6 +41,8 @@ class Budget {
   double polling_ = 0;  // its share
   double spent_share_ = 0;
   bool affords_ring_ = true;
+  double cheap_needed_ = 5;
+  double ring_age_ = 0;
   double contrary_ = 0;  // the seconds that speak against that
 };
 

@@ -15,8 +15,7 @@ namespace tsync {
 void run_watch(Kernel& kernel, const WatchOptions& options) {
   kernel.require_access();
   const File signals = catch_signals({SIGINT, SIGTERM, SIGHUP});
-  raise_descriptor_limit();
-  avoid_isolated_cpus();
+  prepare_to_watch();
 
   Hook hook(options.hook);
   Watcher watcher(kernel, options.settings, [&](const Incident& incident) {

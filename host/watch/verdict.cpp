@@ -96,6 +96,9 @@ std::optional<Verdict::Finding> as_answer(const Json& found, const Complaint& co
   for (const char* place : {"/detail/cgroup", "/culprit/comm", "/culprit/vm"}) {
     if (!text_at(place).empty()) finding.culprit = text_at(place);
   }
+  // What a close look took itself stays in why.json, but is no answer, and must not lead to another look.
+  if (text_at("/culprit/comm") == "tsync-host" || text_at("/culprit/comm") == "tsync-guest")
+    return std::nullopt;
   double share = 0;
   bool is_recent = false;
   for (const Json& episode : found.at("episodes")) {

@@ -1,6 +1,9 @@
 #include "host/watch/watcher.h"
 
+#include <sys/resource.h>
+
 #include "common/base/log.h"
+#include "common/base/process.h"
 
 namespace tsync {
 namespace {
@@ -12,6 +15,13 @@ std::int64_t thread_cpu_time() {
 }
 
 }  // namespace
+
+void prepare_to_watch() {
+  constexpr int kNice = 10;
+  setpriority(PRIO_PROCESS, 0, std::max(getpriority(PRIO_PROCESS, 0), kNice));
+  raise_descriptor_limit();
+  avoid_isolated_cpus();
+}
 
 Watcher::Watcher(Kernel& kernel, WatchSettings settings, std::function<void(const Incident&)> on_incident)
     : kernel_(kernel),

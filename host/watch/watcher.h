@@ -9,6 +9,10 @@
 
 namespace tsync {
 
+// For the process of a watcher, before any thread starts: it gives way to the VMs, and may open their many
+// files.
+void prepare_to_watch();
+
 // Follows every VM by its counters, and turns their trips into episodes, verdicts and incidents. It is for one
 // thread, and step() waits for neither the disk nor a VM, so that saving one incident hides no other.
 class Watcher {

@@ -219,6 +219,28 @@ TEST(VmCounters, BlocksTooShortForAnyPollAddUp) {
   }
 }
 
+TEST(VmCounters, TicksThatKeepTimeWithAGuestAreBelievedOnlyAsFarAsItsExitsAllow) {
+  for (const auto& [port_exits, overhead] : {std::pair(0, 100 * kNsPerMs), {50'000, 750 * kNsPerMs}}) {
+    Fleet fleet;
+    const std::int32_t pid = fleet.start("vm", 1);
+    const VmDirectory host = fleet.vms();
+    VmCounters counters(host, host.list().at(0), 0);
+    VmSecond last;
+    for (int second = 1; second <= 4; ++second) {
+      for (const auto& [name, rate] :
+           {std::pair("exits", 50'000), {"io_exits", port_exits}, {"mmio_exits", 0}, {"pf_fixed", 0}})
+        fleet.put(fmt::format("/sys/kernel/debug/kvm/{}-9/{}", pid, name), fmt::format("{}\n", second * rate));
+      std::vector<std::string> fields(48, "0");
+      fields[11] = std::to_string(75 * second);  // stime
+      fleet.put_thread(pid + 1, "stat", "1 (CPU 0/KVM) R " + join(fields, " ") + "\n");
+      fleet.count(pid + 1, {800 * kNsPerMs});
+      counters.poll(second * kSecond, true);
+      last = counters.close_second(second * kSecond, {});
+    }
+    EXPECT_EQ(last.overhead, overhead);
+  }
+}
+
 TEST(Listening, IsOnLoopbackUnlessToldOtherwise) {
   for (const char* typed : {"9824", " 9824 ", "localhost:9824"})
     EXPECT_EQ(parse_listen_address(typed), "127.0.0.1:9824");
