@@ -28,7 +28,7 @@ class Budget {
   bool affords_ring() const { return affords_ring_; }
   // These two draw on what quiet times have saved, up to an hour's worth.
   bool affords_round() const { return savings_ > 0; }
-  bool affords_close_look() const { return savings_ > 0.5; }
+  bool affords_close_look(bool is_needed) const { return savings_ > (is_needed ? 0.1 : 0.8); }
   // Between polls, if one costs that much.
   std::int64_t poll_interval(std::int64_t cost) const;
 

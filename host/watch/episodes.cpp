@@ -89,7 +89,8 @@ void Watcher::note_state(const Watched& watched, Round::Case& own, const Trip& t
   }
 }
 
-// To set a close look up is work for the guest and its vsock's worker, and every CPU is interrupted.
+// To set a close look up is work for the guest and its vsock's worker, and every CPU is interrupted. Helper
+// threads also tend to share their CPUs with ours.
 bool Watcher::may_be_our_doing(const Watched& watched, const Trip& trip) {
   if (trip.symptom != Symptom::kOverhead && trip.symptom != Symptom::kHelperWaiting) return false;
   const Round::Case* own = case_of(watched);
@@ -156,9 +157,7 @@ void Watcher::aim_close_look(std::int64_t now) {
     if (found != watched_.end() && found->second.episode && found->second.episode->rounds_open > 0) return;
     if (now - present->began() > kLongest) tiers_.end_close_look();
   }
-  if (!round_ || round_->had_close_look || now - round_->context.tripped < kForOthersToTrip ||
-      !tiers_.budget().affords_close_look())
-    return;
+  if (!round_ || round_->had_close_look || now - round_->context.tripped < kForOthersToTrip) return;
   const Round::Case* chosen = nullptr;
   const auto rank = [](const Round::Case& each) {
     return std::pair(!only_waits(each.complaint.symptoms), each.urgency);
@@ -166,7 +165,12 @@ void Watcher::aim_close_look(std::int64_t now) {
   for (const Round::Case& each : round_->cases) {
     const auto found = watched_.find(each.complaint.vm);
     if (found == watched_.end() || !found->second.runs || now < found->second.spared_until) continue;
-    if (round_->ring && only_waits(each.complaint.symptoms) && !settings_.looks_closely_at_waits) continue;
+    // The ring explains a wait, and all that a close look adds is the guest's side.
+    const bool is_needed = !round_->ring || !only_waits(each.complaint.symptoms);
+    const bool may_have_agent = found->second.vm.cid && !settings_.no_agent;
+    if (!(is_needed || (settings_.looks_closely_at_waits && may_have_agent)) ||
+        !tiers_.budget().affords_close_look(is_needed))
+      continue;
     if (chosen == nullptr || rank(each) > rank(*chosen)) chosen = &each;
   }
   if (chosen == nullptr) return;

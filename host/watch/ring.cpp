@@ -20,7 +20,10 @@ std::string pages_from(std::int64_t stamp, std::string_view pages, const PageLay
     for_each_record(pages.substr(0, layout.size), layout, [&](const RawRecord& record) {
       record.stamp < stamp ? void(whole = false) : kept.push_back(record);
     });
-    if (whole) return std::string(pages);
+    // The kernel also hands out pages with no record.
+    if (whole && (!kept.empty() || (PageCursor(pages.data(), layout).lost() != 0 &&
+                                    load<std::int64_t>(pages.data(), layout.big_endian) >= stamp)))
+      return std::string(pages);
     if (!kept.empty()) return make_page(kept, 0, kept[0].stamp, layout).append(pages.substr(layout.size));
   }
   return {};

@@ -50,6 +50,13 @@ Grounds examine(const Round& round, Round::Case& own, const TriggerLevels& level
     if (close && tells_more(*close, own.verdict))
       std::tie(own.verdict, grounds.close_folder) = std::pair(*close, folder);
   }
+  // The close look began late, so the ring may have far more of the same stall.
+  if (const auto& whole = grounds.of_ring.findings;
+      !grounds.close_folder.empty() && !whole.empty() && whole[0].cause == own.verdict.findings[0].cause &&
+      whole[0].culprit == own.verdict.findings[0].culprit && whole[0].lost > own.verdict.findings[0].lost) {
+    own.verdict.findings[0] = whole[0];
+    own.verdict.findings[0].text += " (by the folder onset, which reaches further back)";
+  }
   Symptoms beyond_ring;
   beyond_ring.set(raw(Symptom::kOverhead)).set(raw(Symptom::kHelperWaiting));
   own.was_seen =

@@ -62,6 +62,7 @@ void Tiers::close_second(const HostSecond& host, std::uint64_t exits, std::uint6
   // Other VMs' exits are filtered out, which is not free.
   const std::uint64_t close_events =
       close_look_ ? 2 * close_exits + 2 * exits + 4 * host.switches + 4 * host.interrupts : 0;
+  disturbed_until();
   const std::int64_t before = std::exchange(cpu_time_, own_cpu_time());
   budget_.close_second(host, {cpu_time_ - before, static_cast<std::int64_t>(events) * event_cost_, has_ring(),
                               static_cast<std::int64_t>(close_events) * event_cost_,
@@ -84,7 +85,9 @@ void Tiers::close_second(const HostSecond& host, std::uint64_t exits, std::uint6
 }
 
 std::int64_t Tiers::disturbed_until() {
-  if (close_look_) disturbed_until_ = std::min(close_look_->tracing_since(), kernel_.steady_ns());
+  const std::int64_t now = kernel_.steady_ns();
+  if (close_look_) disturbed_until_ = std::max(disturbed_until_, std::min(close_look_->tracing_since(), now));
+  if (own_cpu_time() - cpu_time_ > settings_.second_ns / 8) disturbed_until_ = now;
   return disturbed_until_;
 }
 

@@ -27,7 +27,7 @@ class Tiers {
   bool is_starting() const { return coming_.valid(); }
   std::uint64_t ring_drops() const { return ring_drops_; }
 
-  // Until when a close look was being set up.
+  // Until when a close look was being set up, or this process was busy.
   std::int64_t disturbed_until();
   void look_closely(const Vm& vm, bool asks_agent, const std::string& folder);
   void end_close_look();

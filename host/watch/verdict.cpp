@@ -58,6 +58,8 @@ bool accounts_for(Cause cause, Symptoms symptoms) {
     case Cause::kVmm:
     case Cause::kExitStorm:
       return has(kBlocked, kOverhead, kSwapping);
+    case Cause::kPaused:
+      return has(kBlocked);
     case Cause::kHelperThread:
       return has(kHelperWaiting);
     case Cause::kDisk:
@@ -111,9 +113,13 @@ std::optional<Verdict::Finding> as_answer(const Json& found, const Complaint& co
   const bool passes =
       finding.worst >= levels.stall_ns ||
       (share >= levels.share && static_cast<double>(finding.lost) >= levels.share * kNsPerSecond / 2);
-  const Cause root = found.contains("root_cause") ? cause_named(text_at("/root_cause")) : finding.cause;
-  return is_recent && passes && accounts_for(root, complaint.symptoms) ? std::optional(std::move(finding))
-                                                                       : std::nullopt;
+  const bool has_root = found.contains("root_cause");
+  const Json suspects = found.at(has_root ? "root_detail" : "detail")
+                            .value("candidates", Json::array({found.at(has_root ? "root_cause" : "cause")}));
+  const bool accounts = std::any_of(suspects.begin(), suspects.end(), [&](const Json& key) {
+    return accounts_for(cause_named(key), complaint.symptoms);
+  });
+  return is_recent && passes && accounts ? std::optional(std::move(finding)) : std::nullopt;
 }
 
 }  // namespace

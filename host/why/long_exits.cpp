@@ -30,12 +30,13 @@ class LongExits : public Detector {
   }
 
  private:
-  // A sample speaks only for the one sleep that it fell in.
+  // A sample speaks only for the one sleep that it fell in. In a trace with no exits, a stall has only one.
   void consult_sample(const Vcpu& vcpu, const Stall& stall, HostDuration lost, Blame& blame) const {
-    if (!stall.sleep || stall.sleep->span.length() < lost / 2) return;
-    const ThreadSample* sample = sample_within(model_, vcpu.thread, stall.sleep->span);
+    const TimeSpan sleep = stall.sleep ? stall.sleep->span : model_.coverage().runs ? TimeSpan{} : stall.time;
+    const ThreadSample* sample =
+        sleep.length() >= lost / 2 ? sample_within(model_, vcpu.thread, sleep) : nullptr;
     const auto sampled = sample != nullptr && sample->state != 'R'
-                             ? blame_for_sleep(model_, vcpu, *sample, stall.sleep->span)
+                             ? blame_for_sleep(model_, vcpu, *sample, sleep)
                              : std::nullopt;
     if (sampled)
       std::tie(blame.cause, blame.kind, blame.code) = std::tie(sampled->cause, sampled->kind, sampled->code);

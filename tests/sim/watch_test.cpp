@@ -80,6 +80,16 @@ TEST_F(Watching, AStallThatStraddlesASaveIsWholeInTheNext) {
   EXPECT_NEAR(static_cast<double>(incidents[1].lost_ns), 400e6, 1e6);
 }
 
+TEST_F(Watching, AnIncidentHoldsNothingOfTheOneBefore) {
+  begin();
+  for (const char* hog : {"backup", "indexer"}) {
+    stall(db, 300 * kNsPerMs, hog);
+    wait(20 * kSecond);
+  }
+  ASSERT_EQ(incidents.size(), 2);
+  EXPECT_EQ(read_file(incidents[1].folder + "/why.json").value_or("backup").find("backup"), std::string::npos);
+}
+
 TEST_F(Watching, WhatOnlyTheCountersClaimIsNoIncident) {
   begin();
   for (int poll = 0; poll < 10; ++poll, wait(100 * kNsPerMs)) fleet.count(db + 1, {kNsPerMs, 80 * kNsPerMs, 1});

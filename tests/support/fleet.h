@@ -160,6 +160,7 @@ class Fleet : public Kernel {
           fleet.pages_.end() - static_cast<std::ptrdiff_t>(fleet.logged_ - last - 1));
       lock.unlock();
       next = last + 1;
+      sink.pages(0, make_page({}, 0, 1, {}));
       for (const std::string& page : fresh) sink.pages(0, page);
     }
 

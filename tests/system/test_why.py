@@ -253,7 +253,7 @@ def standing_ring(**sample):
     vm = message(f1=b"vm1", f2=MAIN, f3=VCPU, f5=b"none was asked")
     samples = [message(f1=stage.now + 200 * MS, f2=VCPU, **sample)] * bool(sample)
     stage.host.annex(f4=message(f1=message(f1=b"sched_switch")), f6=vm, f16=samples)
-    stage.host.without = {"kvm_entry", "kvm_exit", "kvm_userspace_exit", "kvm_fpu"}
+    stage.host.without = {"sched_waking", "kvm_entry", "kvm_exit", "kvm_userspace_exit", "kvm_fpu"}
     return stage
 
 

@@ -71,10 +71,12 @@ wget -q -O alerts.json http://127.0.0.1:9090/api/v1/alerts
 step promtool on_host promtool check metrics <metrics.txt
 killall prometheus
 journal -p info >journal.txt
-ls $state >state.txt
+
 cp -r $state/incidents incidents
 
-# Killed in the middle of an incident.
+# Killed in the middle of an incident. From then on the ring stays, whatever the emulator charges for an event.
+echo 'TSYNC_WATCH_FLAGS="--listen 9824 --budget 10 --no-agent -v"' >$host/etc/tsync/watch.conf
+kill_guest plain
 hog 2 2 &
 until [ -n "$(ls $state/incidents/.unfinished)" ]; do sleep 0.2; done
 killed=$(on_host systemctl show -P MainPID tsync-watch)
