@@ -3,7 +3,7 @@ install(FILES host/cli/completion.bash RENAME tsync-host
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions COMPONENT host)
 install(DIRECTORY host/examples DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
-install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
+install(FILES README.md CHANGELOG.md host/export/page/d3-licence.txt DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/tsync-host COMPONENT host)
 
 install(FILES systemd/tsync-watch.service DESTINATION lib/systemd/system COMPONENT host)
 install(FILES host/watch/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/tsync-host COMPONENT host)

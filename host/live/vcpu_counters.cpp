@@ -98,7 +98,7 @@ VcpuMoment VcpuCounters::poll(std::int64_t now, bool thorough) {
   const std::int64_t interval = now - std::exchange(polled_at_, now);
   const auto counts = schedstat_.advance();
   if (!counts) return {};
-  if (counts->run == 0 && counts->wait == 0) return stood_still(interval, thorough);
+  if (counts->run == 0 && counts->wait == 0 && counts->slices == 0) return stood_still(interval, thorough);
 
   // From Linux 6.12, a sleeper that is moved to another CPU can have its sleep counted as a wait.
   const std::int64_t wait = std::min(counts->wait, now - asleep_at_);
@@ -110,7 +110,8 @@ VcpuMoment VcpuCounters::poll(std::int64_t now, bool thorough) {
       .slices = counts->slices,
       .stall = std::max({wait / std::max<std::int64_t>(counts->slices, 1), std::min(told_as_wait, wait)})};
   slept_ += still_ + interval - counts->run - wait - (was_blocked ? told_ : 0);
-  maybe_open_ = std::max<std::int64_t>(interval - counts->run, 0);
+  // It may have got its CPU only this instant, with the halt's end yet to be counted.
+  maybe_open_ = std::max<std::int64_t>(interval - counts->run, 0) + (was_blocked ? 0 : still_);
   pose_ = Pose::kMoving;
   still_ = told_ = 0;
   return moment;

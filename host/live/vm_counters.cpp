@@ -26,6 +26,12 @@ VcpuTimes VmSecond::sum() const {
   return all;
 }
 
+double VmSecond::demand() const {
+  const VcpuTimes all = sum();
+  return static_cast<double>(all.running + all.stolen + all.throttled) /
+         static_cast<double>(std::max<std::int64_t>(interval, 1));
+}
+
 VmCounters::VmCounters(const VmDirectory& host, const Vm& vm, std::int64_t now)
     : host_(host), hierarchy_(cpu_hierarchy(host)), began_(now) {
   constexpr std::size_t kMostHelpers = 16;
@@ -55,6 +61,7 @@ std::optional<std::uint64_t> VmCounters::kvm_counter(const char* name) const {
 }
 
 const std::vector<VcpuMoment>& VmCounters::poll(std::int64_t now, bool thorough) {
+  if (thorough) halted_before_poll_ = kvm_counter("halt_wait_ns");
   for (std::size_t i = 0; i < vcpus_.size(); ++i) {
     const VcpuMoment& moment = moments_[i] = vcpus_[i].poll(now, thorough);
     second_.vcpus[i].times += {.running = moment.running, .stolen = moment.runnable, .blocked = moment.blocked};
@@ -103,9 +110,10 @@ void VmCounters::tell_throttled_from_stolen() {
 // so the sum is known only between two bounds. Only what the lower one proves is told.
 std::int64_t VmCounters::find_brief_blocks() {
   const auto halted = kvm_counter("halt_wait_ns");
-  if (!halted) return 0;
+  if (!halted || !halted_before_poll_) return 0;
+  // A halt of any length may end between the two readings.
   std::int64_t at_least = -static_cast<std::int64_t>(*halted);
-  std::int64_t at_most = at_least;
+  std::int64_t at_most = -static_cast<std::int64_t>(*halted_before_poll_);
   for (const VcpuCounters& vcpu : vcpus_) {
     at_least += vcpu.slept_at_least();
     at_most += vcpu.slept_at_most();
@@ -128,7 +136,7 @@ std::optional<std::uint64_t> VmCounters::kvm_sum(std::initializer_list<const cha
 // Ticks sample a guest that keeps time with them always at one point of its work, so they are believed only as
 // far as its exits can account for them. Polling before a halt is no loss. These counters are read only while
 // that matters.
-std::int64_t VmCounters::credible_in_kernel(std::int64_t sampled, std::optional<std::uint64_t> exits) {
+std::int64_t VmCounters::credible(std::int64_t sampled, std::optional<std::uint64_t> exits) {
   constexpr std::uint64_t kPlainExit = 2 * kNsPerUs;
   constexpr std::uint64_t kHeavyExit = 2 * kNsPerMs;
   const bool matters = sampled > second_.interval / 20;
@@ -145,25 +153,22 @@ std::int64_t VmCounters::credible_in_kernel(std::int64_t sampled, std::optional<
 // By the ticks that found a vCPU's thread outside the guest, other than to halt, or its CPU in an interrupt.
 std::int64_t VmCounters::find_overhead(const HostSecond& host, std::optional<std::uint64_t> exits) {
   constexpr std::int64_t kToSleepAndWake = 25 * kNsPerUs;
-  struct Sampled {
-    std::int64_t outside = 0;
-    std::int64_t in_kernel = 0;
-  } worst;
+  std::int64_t outside = 0;
+  std::int64_t for_halts = 0;
   std::int64_t interrupted = 0;
   for (std::size_t i = 0; i < vcpus_.size(); ++i) {
     const auto stat =
         second_.vcpus[i].times.running > second_.interval / 20 ? vcpus_[i].read_stat() : std::nullopt;
-    const auto [before, slices] = std::exchange(outside_[i], {stat});
+    const auto [before, slices] =
+        std::exchange(outside_[i], {stat ? std::optional(stat->cpu_ticks - stat->guest_ticks) : std::nullopt});
     if (!stat || !before) continue;
-    const std::int64_t in_kernel = ticks_to_ns(stat->kernel_ticks - before->kernel_ticks);
-    const std::int64_t in_vmm =
-        ticks_to_ns(stat->user_ticks - stat->guest_ticks - (before->user_ticks - before->guest_ticks));
-    if (const std::int64_t outside = in_kernel + in_vmm - slices * kToSleepAndWake; outside > worst.outside)
-      worst = {outside, in_kernel};
+    const std::int64_t own = ticks_to_ns(stat->cpu_ticks - stat->guest_ticks - *before);
+    if (own - slices * kToSleepAndWake > outside - for_halts)
+      std::tie(outside, for_halts) = std::pair(own, slices * kToSleepAndWake);
     if (stat->cpu < host.in_interrupts.size())
       interrupted = std::max(interrupted, host.in_interrupts[stat->cpu]);
   }
-  return std::max(interrupted, worst.outside - worst.in_kernel + credible_in_kernel(worst.in_kernel, exits));
+  return std::max(interrupted, credible(outside, exits) - for_halts);
 }
 
 VmSecond VmCounters::close_second(std::int64_t now, const HostSecond& host) {

@@ -47,6 +47,7 @@ struct VmSecond {
   std::optional<std::uint64_t> exits;
 
   VcpuTimes sum() const;
+  double demand() const;  // the CPUs that it used or waited for
 };
 
 // One VM as the scheduler's, the cgroups' and KVM's counters show it. Nothing here traces.
@@ -72,7 +73,7 @@ class VmCounters {
   };
 
   struct Outside {
-    std::optional<ThreadStat> stat;  // a second ago, if it was busy
+    std::optional<std::int64_t> ticks;  // a second ago, if it was busy
     std::int64_t slices = 0;
   };
 
@@ -81,7 +82,7 @@ class VmCounters {
   void tell_throttled_from_stolen();
   std::int64_t find_brief_blocks();
   std::optional<std::uint64_t> kvm_sum(std::initializer_list<const char*> names) const;
-  std::int64_t credible_in_kernel(std::int64_t sampled, std::optional<std::uint64_t> exits);
+  std::int64_t credible(std::int64_t sampled, std::optional<std::uint64_t> exits);
   std::int64_t find_overhead(const HostSecond& host, std::optional<std::uint64_t> exits);
 
   const VmDirectory& host_;
@@ -95,6 +96,7 @@ class VmCounters {
   VmSecond second_;
   std::map<std::string, Gain> throttles_;  // by cgroup
   Gain exits_, faults_, polling_, heavy_exits_;
+  std::optional<std::uint64_t> halted_before_poll_;
   std::optional<std::int64_t> blocked_so_far_;
 };
 

@@ -84,7 +84,7 @@ constexpr auto kWordings = std::to_array<Wording>({
      "Fix that program's unaligned atomic access, or set kernel.split_lock_mitigate to 0."},
     {Cause::kExitStorm, "halts", "vCPU {vcpu} halted and was woken at once{rate}, which burns its host CPU",
      "Lower kvm.halt_poll_ns, or find what wakes the guest so often."},
-    {Cause::kExitStorm, "", "vCPU {vcpu} left the guest{rate} for '{reason}'{place}{task}",
+    {Cause::kExitStorm, "", "vCPU {vcpu} left the guest{rate} for {reason}{place}{task}",
      "Make the guest do that less often, or give it a virtio device for the job; 'tsync-host analyze exits' "
      "names the code."},
     {Cause::kSiblingVcpu, "ipi", "vCPU {vcpu} waited for vCPU {sibling} to answer an IPI", ""},
@@ -127,9 +127,9 @@ constexpr auto kWordings = std::to_array<Wording>({
     {Cause::kUnknown, "late_timer",
      "vCPU {vcpu} was halted, and the host did not wake it when its timer was due",
      "Record again with '-e timer' before --guest."},
-    {Cause::kUnknown, "asleep_in_kernel", "vCPU {vcpu} slept in the host's kernel after exit '{reason}'",
+    {Cause::kUnknown, "asleep_in_kernel", "vCPU {vcpu} slept in the host's kernel after {reason}",
      kRecordStacks},
-    {Cause::kUnknown, "", "the host's kernel took long over vCPU {vcpu}'s exit '{reason}'",
+    {Cause::kUnknown, "", "the host's kernel took long over vCPU {vcpu}'s exit for {reason}",
      "Record again with '-p function -l \"kvm_*\"' before --guest."},
 });
 
@@ -181,8 +181,11 @@ CauseWords describe_cause(const why::Detail& detail, const std::string& guest, s
                         ? fmt::format(" {} times a second",
                                       format_count(static_cast<std::uint64_t>(*detail.per_second)))
                         : ""),
-        arg("reason", detail.reason.value_or("unknown")),
-        arg("after", with(", after exit '{}'", detail.reason)), arg("code", with(", at {}", detail.code)),
+        arg("reason", describe_exit(detail.reason.value_or(""))),
+        arg("after", detail.reason && describe_exit(*detail.reason) != describe_exit({})
+                         ? ", after " + describe_exit(*detail.reason)
+                         : ""),
+        arg("code", with(", at {}", detail.code)),
         arg("device",
             detail.place.kind == why::Place::Kind::kDisk ? "disk " + detail.disk() : "network or vsock")));
   };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,24 @@ struct Findings {
     std::string name;
     TimeSpan span;
   };
+  // A place on the timeline, on the way from a victim to the culprit.
+  struct Step {
+    std::string text;
+    std::string machine;
+    std::uint32_t cpu = 0;
+    bool is_state = false;  // of that vCPU, as the host saw it; else what ran on that CPU
+    TimeSpan span;
+  };
+
+  // For a reader who does not know tsync's words.
+  struct Story {
+    std::string title;
+    std::string text;
+    std::vector<std::string> lines;
+    std::vector<Step> steps;  // at one stall
+    TimeSpan episode;
+  };
+
   // One occasion, told in a line.
   struct Case {
     std::string text;
@@ -24,6 +43,7 @@ struct Findings {
     TimeSpan span;
     std::vector<Part> parts;
     std::vector<std::string> details;  // more lines
+    std::optional<Story> story;
   };
 
   std::string_view kind;
@@ -32,6 +52,7 @@ struct Findings {
   std::vector<Table> tables;
   std::vector<Case> cases;
   std::vector<std::string> notes;
+  std::vector<std::string> plain_notes;  // for a story's reader, in place of as many of the first notes
 };
 
 }  // namespace tsync

@@ -9,7 +9,7 @@ std::string name_of(const VcpuRef& vcpu) { return fmt::format("{} vCPU {}", vcpu
 
 std::string name_of(const TaskRef& task) {
   if (task.kind == TaskRef::Kind::kIdle) return "(idle)";
-  if (task.kind == TaskRef::Kind::kBlurred) return "(the sync bound is too wide to tell)";
+  if (task.kind == TaskRef::Kind::kBlurred) return "(the sync is too rough to tell)";
   if (!task.comm) return "(unknown)";
   if (!task.pid) return printable(*task.comm);
   std::string plain = fmt::format("{}-{}", printable(*task.comm), *task.pid);
@@ -57,8 +57,10 @@ std::string describe_causes(const StallParts& stall, TimeUnit unit) {
   causes.emplace_back(unblamed, "it waited for a host CPU to take it up");
   causes.emplace_back(in(VcpuState::kBlocked),
                       stall.slept_in_vmm ? "it slept in the VMM" : "it slept in the host's kernel");
-  causes.emplace_back(in(VcpuState::kVmm), fmt::format("the VMM worked after exit '{}'", stall.exit_reason));
-  causes.emplace_back(in(VcpuState::kHypervisor), fmt::format("KVM handled exit '{}'", stall.exit_reason));
+  causes.emplace_back(in(VcpuState::kVmm),
+                      fmt::format("the VMM worked on {}", describe_exit(stall.exit_reason)));
+  causes.emplace_back(in(VcpuState::kHypervisor),
+                      fmt::format("KVM handled {}", describe_exit(stall.exit_reason)));
   causes.emplace_back(in(VcpuState::kHostIrq), "the host handled interrupts");
   std::stable_sort(causes.begin(), causes.end(), [](auto& a, auto& b) { return a.first > b.first; });
   std::vector<std::string> told;

@@ -20,6 +20,9 @@ inline std::uint64_t description_key(const StateSpan& span) {
   return std::uint64_t{detail} << 8 | raw(span.state);
 }
 
+// "port I/O ('io')"
+std::string describe_exit(std::string_view reason);
+
 std::string describe_throttle(Throttle throttle);  // "its cgroup's CPU quota"
 // Its largest causes: "host CPU 2 ran backup-2044 (46.9 ms)".
 std::string describe_causes(const StallParts& stall, TimeUnit unit);

@@ -12,7 +12,7 @@ Findings put_in_words(StallsResult& result, TimeUnit unit) {
       doing = task.kind == TaskRef::Kind::kIdle
                   ? " in its idle task"
                   : (stall.was_waking ? " as it woke for " : " while running ") + name_of(task);
-    if (task.kind == TaskRef::Kind::kBlurred) doing = " (the sync bound is too wide to name the guest's task)";
+    if (task.kind == TaskRef::Kind::kBlurred) doing = " (the sync is too rough to name the guest's task)";
     stall.text =
         fmt::format("{} stood still {}{} at {}{}: {}", name_of(stall.vcpu), stall.whole ? "" : "at least ",
                     describe_length(stall.time.length(), unit), describe_instant(stall.time.first, unit), doing,

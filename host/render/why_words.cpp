@@ -6,6 +6,7 @@
 #include "common/base/units.h"
 #include "host/render/cause_words.h"
 #include "host/render/phrases.h"
+#include "host/render/story.h"
 #include "host/render/words.h"
 #include "host/timeline/time_text.h"
 
@@ -82,6 +83,7 @@ Findings::Case as_case(const why::Finding& finding, TimeUnit unit) {
   }
   if (finding.logged) told.details.push_back("Log:   " + printable(*finding.logged));
   told.details.push_back("Try:   " + finding.advice);
+  told.story = story_of(finding, unit);
   return told;
 }
 
@@ -115,15 +117,19 @@ Findings put_in_words(why::Result& result, TimeUnit unit) {
   if (result.unseen > result.span / 10)
     findings.notes.push_back(fmt::format("{} of a vCPU's time could not be seen, and may hold a stall",
                                          describe_share(result.unseen, result.span)));
+  findings.plain_notes = findings.notes;
   std::vector<std::string> blind;
+  std::vector<std::string> plainly;
   for (const why::BlindSpot& spot : result.blind_spots) {
-    if (!contains(blind, why::kCauseKeys[raw(spot.cause)]))
-      blind.emplace_back(why::kCauseKeys[raw(spot.cause)]);
+    if (contains(blind, why::kCauseKeys[raw(spot.cause)])) continue;
+    blind.emplace_back(why::kCauseKeys[raw(spot.cause)]);
+    plainly.emplace_back(plain_name_of(spot.cause));
   }
-  if (!blind.empty())
-    findings.notes.push_back(printable(
-        fmt::format("this recording cannot show, or only in part: {}. For one, {}; --json has every reason",
-                    join(blind, ", "), result.blind_spots[0].why)));
+  if (blind.empty()) return findings;
+  findings.notes.push_back(printable(
+      fmt::format("this recording cannot show, or only in part: {}. For one, {}; --json has every reason",
+                  join(blind, ", "), result.blind_spots[0].why)));
+  findings.plain_notes.push_back("this recording cannot show, or only in part: " + join(plainly, "; "));
   return findings;
 }
 

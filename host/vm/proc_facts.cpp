@@ -45,7 +45,7 @@ std::optional<ThreadStat> ThreadStat::parse(std::string_view text) {
   const auto fields = split(text.substr(text.rfind(')') + 1), " ");
   if (fields.size() <= kGuest) return std::nullopt;
   const auto number = [&](Field field) { return parse_integer<std::int64_t>(fields[field]).value_or(0); };
-  return ThreadStat{fields[0][0], number(kUser), number(kSystem), number(kGuest),
+  return ThreadStat{fields[0][0], number(kUser) + number(kSystem), number(kGuest),
                     static_cast<std::uint32_t>(number(kProcessor))};
 }
 

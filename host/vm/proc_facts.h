@@ -17,8 +17,7 @@ std::optional<ThreadSample> sample_thread(const VmDirectory& host, std::int32_t 
 // The fields of a thread's `stat`, counted from its state.
 struct ThreadStat {
   char state = 0;
-  std::int64_t user_ticks = 0;  // with those in a guest
-  std::int64_t kernel_ticks = 0;
+  std::int64_t cpu_ticks = 0;  // in user space, the kernel and a guest
   std::int64_t guest_ticks = 0;
   std::uint32_t cpu = 0;
 

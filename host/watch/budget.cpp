@@ -9,7 +9,9 @@ void Budget::close_second(const HostSecond& host, const Costs& costs) {
   cpus_ = std::max(static_cast<double>(host.busy) / interval, static_cast<double>(host.cpus) / 2);
   const auto share_of = [&](std::int64_t cost) { return static_cast<double>(cost) / interval / cpus_; };
   spent_share_ = share_of(costs.own + (costs.ring_is_on ? costs.ring : 0) + costs.close_look);
-  savings_ = std::clamp(savings_ + (1 - spent_share_ / share_) * interval / kHour, -0.1, 1.0);
+  const double most_saved =
+      std::max(share_ * cpus_ * kHour, 300e9);  // a trip costs a small host as much as a large one
+  savings_ = std::clamp(savings_ + (share_ - spent_share_) * cpus_ * interval / most_saved, -1.0, 1.0);
   if (costs.is_quiet) polling_ += (std::min(share_of(costs.own), share_ / 4) - polling_) / 4;
 
   const double ring = share_of(costs.ring) / (kStandingPart * share_ - polling_);

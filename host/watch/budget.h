@@ -26,9 +26,10 @@ class Budget {
   // It is given up once it has overdrawn ten seconds' worth, and taken up again after ten cheap seconds, or,
   // since that is dear too, twice as many as last time if it did not last long.
   bool affords_ring() const { return affords_ring_; }
-  // These two draw on what quiet times have saved, up to an hour's worth.
-  bool affords_round() const { return savings_ > 0; }
-  bool affords_close_look(bool is_needed) const { return savings_ > (is_needed ? 0.1 : 0.8); }
+  // These draw on what quiet times have saved. The ring's rounds are cheap and come first, so they alone may
+  // borrow.
+  bool affords_round() const { return savings_ > -0.5; }
+  bool affords_close_look(bool is_needed) const { return savings_ > (is_needed ? 0 : 0.7); }
   // Between polls, if one costs that much.
   std::int64_t poll_interval(std::int64_t cost) const;
 
@@ -37,7 +38,7 @@ class Budget {
  private:
   double share_;
   double cpus_ = 0.5;   // that the share is of
-  double savings_ = 1;  // in hours
+  double savings_ = 1;  // of the most that can be saved
   double polling_ = 0;  // its share
   double spent_share_ = 0;
   bool affords_ring_ = true;

@@ -51,7 +51,7 @@ Round::Case& Watcher::open_case(Watched& watched, const Trip& trip, std::int64_t
       Round::Case{.complaint = {watched.vm.name, {}, kernel_.wall_ns() - (now - since)},
                   .trigger = trip.text,
                   .episode = watched.episode,
-                  .urgency = watched.usual_demand});
+                  .usual_demand = watched.usual_demand});
 }
 
 // What only /proc can tell, and only while it lasts.
@@ -114,9 +114,9 @@ void Watcher::take_trips(Watched& watched, std::int64_t now) {
         episode.examined.set();
         episode.examined_at = now;
         ++health_.unseen;
-        log::warn(fmt::format("{}: {}; the cause is not looked for, as {}", watched.vm.name, trip.text,
-                              tiers_.budget().affords_round() ? "too many earlier trips are waiting"
-                                                              : "the hour's budget is spent"));
+        log::warn(fmt::format(
+            "{}: {}; the cause is not looked for, as {}", watched.vm.name, trip.text,
+            tiers_.budget().affords_round() ? "too many earlier trips are waiting" : "the budget is spent"));
         continue;
       }
       own = &open_case(watched, trip, now);
@@ -135,7 +135,8 @@ void Watcher::take_trips(Watched& watched, std::int64_t now) {
 void Watcher::book(Watched& watched, const VmSecond& before, std::int64_t now) {
   if (!watched.episode || now - watched.episode->last_trip > watched.second.interval) return;
   Episode& episode = *watched.episode;
-  const Round::Case* own = case_of(watched);
+  Round::Case* own = case_of(watched);
+  if (own != nullptr) own->peak_demand = std::max(own->peak_demand, watched.second.demand());
   const bool with_overhead =
       (own != nullptr ? own->complaint.symptoms : episode.examined)[raw(Symptom::kOverhead)];
   // What made it trip may have begun in the second before.
@@ -160,7 +161,7 @@ void Watcher::aim_close_look(std::int64_t now) {
   if (!round_ || round_->had_close_look || now - round_->context.tripped < kForOthersToTrip) return;
   const Round::Case* chosen = nullptr;
   const auto rank = [](const Round::Case& each) {
-    return std::pair(!only_waits(each.complaint.symptoms), each.urgency);
+    return std::pair(!only_waits(each.complaint.symptoms), each.usual_demand);
   };
   for (const Round::Case& each : round_->cases) {
     const auto found = watched_.find(each.complaint.vm);
@@ -222,7 +223,7 @@ void Watcher::take_verdict(Round::Case& own, std::int64_t now) {
   if (own.was_withheld)
     log::info(fmt::format("not saved, as {} has had its saves for the hour: {}", own.complaint.vm,
                           verdict.findings[0].text));
-  if (verdict.findings.empty()) {
+  if (verdict.findings.empty() && !own.failed) {
     const std::string message =
         fmt::format("{}: {}, but {}", own.complaint.vm, own.trigger,
                     own.was_seen ? "the events show no stall" : "it was over before events could show why");

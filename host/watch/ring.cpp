@@ -33,12 +33,17 @@ std::string pages_from(std::int64_t stamp, std::string_view pages, const PageLay
 
 Ring::Ring(Kernel& kernel, std::uint64_t buffer_kb) : kernel_(kernel) {
   constexpr std::int64_t kEventsPerSwitch = 2;
-  constexpr std::int64_t kCheapestEvent = 150;  // a loop has warm caches, which a real host has not
+  constexpr std::int64_t kLeastPart = 8;  // of a switch, lest one disturbed timing make events seem free
+  const auto time_a_switch = [&] {
+    const std::int64_t first = kernel.time_a_switch();
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    return std::min(first, kernel.time_a_switch());
+  };
   config_.host = standing_spec();
   config_.host.buffer_kb = buffer_kb;
   config_.default_events = false;
   config_.no_agent = config_.flight.enabled = true;
-  const std::int64_t untraced = kernel.time_a_switch();
+  const std::int64_t untraced = time_a_switch();
   tracer_ = kernel.trace(
       config_, choice_,
       {[this](const Metadata& piece) { keep(piece); },
@@ -49,7 +54,8 @@ Ring::Ring(Kernel& kernel, std::uint64_t buffer_kb) : kernel_(kernel) {
          failed_ = true;
        }});
   tracer_->start();
-  event_cost_ns_ = std::max((kernel.time_a_switch() - untraced) / kEventsPerSwitch, kCheapestEvent);
+  const std::int64_t traced = time_a_switch();
+  event_cost_ns_ = std::max((traced - untraced) / kEventsPerSwitch, traced / kLeastPart);
 }
 
 bool Ring::worn_out() const {

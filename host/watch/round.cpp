@@ -68,15 +68,21 @@ Grounds examine(const Round& round, Round::Case& own, const TriggerLevels& level
 // Two VMs that share a CPU each lose time to the other. That is one episode, and belongs to the one that did
 // not start it.
 bool started_it(const Round& round, const std::vector<Grounds>& grounds, std::size_t index) {
-  const std::string& vm = round.cases[index].complaint.vm;
-  const auto& own = grounds[index].of_ring.findings;
-  for (std::size_t i = 0; !own.empty() && i < round.cases.size(); ++i) {
-    const auto& theirs = grounds[i].of_ring.findings;
-    if (i != index && !theirs.empty() && round.cases[i].complaint.vm == own[0].culprit_vm &&
-        theirs[0].culprit_vm == vm &&
-        (own[0].demand_rose == vm || (own[0].demand_rose.empty() && theirs[0].demand_rose == vm)) &&
-        theirs[0].demand_rose != own[0].culprit_vm)
-      return true;
+  constexpr double kClearRise = 0.3;  // of a CPU
+  const Round::Case& own = round.cases[index];
+  const auto& blames = grounds[index].of_ring.findings;
+  for (std::size_t i = 0; !blames.empty() && i < round.cases.size(); ++i) {
+    const Round::Case& other = round.cases[i];
+    const auto& is_blamed = grounds[i].of_ring.findings;
+    if (i == index || is_blamed.empty() || other.complaint.vm != blames[0].culprit_vm ||
+        is_blamed[0].culprit_vm != own.complaint.vm)
+      continue;
+    // The events compare an episode's peak with the two seconds before it, which may hold an earlier burst.
+    const auto named = [&](const Round::Case& each) {
+      return blames[0].demand_rose == each.complaint.vm || is_blamed[0].demand_rose == each.complaint.vm;
+    };
+    if (named(own) != named(other)) return named(own);
+    return own.peak_demand - own.usual_demand > other.peak_demand - other.usual_demand + kClearRise;
   }
   return false;
 }

@@ -29,7 +29,8 @@ struct Round {
     Complaint complaint;
     std::string trigger;
     std::shared_ptr<Episode> episode;
-    double urgency = 0;
+    double usual_demand = 0;  // in CPUs, until it tripped
+    double peak_demand = 0;
     bool may_save = true;
     std::shared_ptr<CloseLook> close_look;  // if that has a save for it
     std::size_t earlier_saves = 0;

@@ -68,7 +68,7 @@ void Tiers::close_second(const HostSecond& host, std::uint64_t exits, std::uint6
                               static_cast<std::int64_t>(close_events) * event_cost_,
                               is_quiet && !close_look_ && !is_starting()});
 
-  if (close_look_ && (close_look_->over() || !budget_.affords_round())) end_close_look();
+  if (close_look_ && (close_look_->over() || !budget_.affords_close_look(true))) end_close_look();
   if (ring_ && !budget_.affords_ring()) {
     log::info(
         fmt::format("the host makes {} scheduler events a second, which is beyond the budget; only counters "

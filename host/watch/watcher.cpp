@@ -81,7 +81,7 @@ void Watcher::forget_old_vms(std::int64_t now) {
 
 void Watcher::close_second(std::int64_t now) {
   constexpr double kHour = 3600e9;
-  constexpr double kDemandMemory = 20e9;
+  constexpr double kDemandMemory = 5e9;
   const HostSecond host = host_counters_.close_second(now);
   std::uint64_t exits = 0;
   std::uint64_t close_exits = 0;
@@ -90,8 +90,7 @@ void Watcher::close_second(std::int64_t now) {
     watched.saves_left = std::min(watched.saves_left + most * static_cast<double>(host.interval) / kHour, most);
     if (!watched.counters || !watched.triggers) continue;
     const VmSecond before = std::exchange(watched.second, watched.counters->close_second(now, host));
-    const VcpuTimes sum = watched.second.sum();
-    watched.total += sum;
+    watched.total += watched.second.sum();
     if (const auto more = watched.second.exits) watched.exits = watched.exits.value_or(0) + *more;
     exits += watched.second.exits.value_or(0);
     if (tiers_.close_look() && tiers_.close_look()->vm() == name)
@@ -99,9 +98,8 @@ void Watcher::close_second(std::int64_t now) {
     watched.triggers->take(watched.second, now, trips_);
     take_trips(watched, now);
     book(watched, before, now);
-    const auto interval = static_cast<double>(watched.second.interval);
-    watched.usual_demand += (static_cast<double>(sum.running + sum.lost()) - watched.usual_demand * interval) /
-                            std::max(kDemandMemory, interval);
+    watched.usual_demand += (watched.second.demand() - watched.usual_demand) *
+                            std::min(static_cast<double>(watched.second.interval) / kDemandMemory, 1.0);
   }
   tiers_.close_second(host, exits, close_exits, !round_ && judging_.empty());
   forget_old_vms(now);

@@ -55,7 +55,8 @@ Detail detail_of(const Desk& desk, VcpuId vcpu, const Blame& blame) {
          raw(wait->cpu),
          of_host && wait->kind == Wait::Kind::kBlocked
              ? desk.clues.memory_work(wait->task, wait->span.first - desk.length(10ms), wait->span.last)
-             : ""});
+             : "",
+         wait->span});
     if (of_host && !task.pid) break;  // what a veiled task waited for is its own business
   }
   return detail;
@@ -105,6 +106,8 @@ why::Finding Why::explain(const why::Ledger::Sums& sums) const {
   for (const Ledger::Episode& episode : sums.episodes)
     finding.episodes.push_back({episode.time, std::round(std::min(episode.peak_share, 1.0) * 1000) / 1000});
   finding.episode_count = sums.episode_count;
+  finding.example = typical.time;
+  finding.example_victim = party_of(model_, typical.victim);
   finding.detail = detail_of(desk_, typical.vcpu, typical.blame);
   if (typical.root) finding.root = detail_of(desk_, typical.root->vcpu, typical.root->blame);
   add_others(model_, variants, finding.detail);

@@ -28,6 +28,7 @@ struct Link {
   HostDuration length;
   std::uint32_t cpu = 0;
   std::string_view memory_work;
+  TimeSpan span;
   std::string text;  // which its wording fills in, like every `text` and `advice`
 
   static void fields(auto& self, auto&& field) {
@@ -114,6 +115,9 @@ struct Finding {
   std::vector<Episode> episodes;
   std::uint64_t episode_count = 0;
   std::optional<Party> victim;
+  // The one stall that `detail` tells of.
+  TimeSpan example;
+  std::optional<Party> example_victim;
   Detail detail;
   std::optional<Detail> root;         // of a sibling_vcpu: what held the sibling up
   std::optional<std::string> logged;  // by the guest's kernel, at about that time

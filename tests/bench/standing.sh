@@ -35,7 +35,7 @@ beside() {
 }
 
 busy=200000000
-measure warm-up 1000 0
+in_guest vm1 'timeout 0.5 tsync-zoo work 1000' >/dev/null 2>&1
 beside none sleep 1000
 beside watch tsync-host watch -v -o incidents
 beside top tsync-host top --json -v

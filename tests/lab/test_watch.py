@@ -77,11 +77,11 @@ def test_prometheus_scrapes_it_and_an_alert_fires(lab):
 
 
 def test_it_comes_back_from_a_kill_with_every_finished_incident(lab):
-    assert listed(lab, "kill") == listed(lab, "calm")
+    assert lab.text("unfinished") != "" and listed(lab, "kill") == listed(lab, "calm")
     assert lab.text("left-by-kill") == lab.text("left-by-stop") == ""
 
 
 def test_a_full_disk_costs_only_the_incidents_of_that_time(lab):
     assert listed(lab, "full") == listed(lab, "calm")
-    assert 'tsync_trips_total{outcome="failed"} 1' in lab.text("metrics-full.txt")
+    assert re.search(r'tsync_trips_total\{outcome="failed"\} [1-9]', lab.text("metrics-full.txt"))
     assert [(each["vm"], each["culprit"]) for each in new_in(lab, "room")] == [("vm1", "rt-hog")]

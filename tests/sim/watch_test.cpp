@@ -221,6 +221,24 @@ TEST(VmCounters, HaltsOfAnyLengthAreNeverTakenForBlocks) {
   for (unsigned seed = 0; seed < 4; ++seed) EXPECT_LE(blocked_and_told(seed, 0).second, 2 * kNsPerMs) << seed;
 }
 
+TEST(VmCounters, ALongHaltThatEndsInTheMiddleOfAReadingIsNoBlock) {
+  for (const bool kvm_counts_first : {true, false}) {
+    Fleet fleet;
+    const std::int32_t pid = fleet.start("vm", 1);
+    const std::string halts = fmt::format("/sys/kernel/debug/kvm/{}-9/halt_wait_ns", pid);
+    fleet.put(halts, "0\n");
+    const VmDirectory host = fleet.vms();
+    VmCounters counters(host, host.list().at(0), 0);
+    for (std::int64_t second = 1; second <= 8; ++second) {
+      if (second > 5 || (second == 5 && !kvm_counts_first))
+        fleet.count(pid + 1, {second > 5 ? kSecond : 0, 0, 1});
+      counters.poll(second * kSecond, true);
+      if (second == (kvm_counts_first ? 5 : 6)) fleet.put(halts, fmt::format("{}\n", 5 * kSecond));
+      EXPECT_EQ(counters.close_second(second * kSecond, {}).sum().blocked, 0) << second;
+    }
+  }
+}
+
 TEST(VmCounters, BlocksTooShortForAnyPollAddUp) {
   for (unsigned seed = 0; seed < 4; ++seed) {
     const auto [blocked, told] = blocked_and_told(seed, 0.8);

@@ -83,7 +83,7 @@ class Stage:
         return folder
 
 
-def two_tenants(folder):
+def two_tenants(folder, guests_last=False):
     """globex, which runs payroll, takes 300 ms from vm1, which runs shop; then backup takes 100 ms."""
     stage, rival = Stage(), 400
     stage.host.names[rival] = "CPU 0/KVM"
@@ -101,5 +101,11 @@ def two_tenants(folder):
     stage.switch(rival, RUNNABLE, VCPU)
     stage.run(MS)
     stage.give_way(OTHER, 100 * MS)
+    if guests_last:
+        stage.switch(VCPU, RUNNABLE, rival)
+        stage.log("kvm_entry", rival)
+        stage.guest_switch(50, ASLEEP, 0, "globex")
+        stage.log("kvm_exit", rival, exit_reason=INTERRUPT, isa=1)
+        stage.switch(rival, ASLEEP, VCPU)
     stage.in_guest("kernel_stack", 50, size=1, caller=[0xC0002004])
     return stage.write(folder)

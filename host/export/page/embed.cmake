@@ -1,13 +1,28 @@
-# Joins the page's sources into page_sources.cpp.
+# Joins the page's sources, and d3-zoom with what that needs, into page_sources.cpp.
 function(tsync_embed_page output)
   set(folder ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
-  set(parts page.html page.css timeline.js page.js)
-  list(TRANSFORM parts PREPEND ${folder}/)
+  find_path(TSYNC_NODE_MODULES d3-zoom/dist/d3-zoom.min.js PATHS /usr/share/nodejs NO_CMAKE_FIND_ROOT_PATH
+    DOC "Holds d3-zoom 1.8 and the modules that it needs, as Debian's node-d3-zoom installs them")
+  if(NOT TSYNC_NODE_MODULES)
+    message(FATAL_ERROR "d3-zoom is missing; install node-d3-zoom, or name its node_modules in TSYNC_NODE_MODULES")
+  endif()
+  # Their licence must go wherever they do.
+  file(READ ${folder}/d3-licence.txt licence)
+  set(LIBRARIES "/*\n${licence}*/\n")
+  foreach(module dispatch selection drag color interpolate ease timer transition zoom)
+    file(READ ${TSYNC_NODE_MODULES}/d3-${module}/dist/d3-${module}.min.js code)
+    string(APPEND LIBRARIES "${code}\n")
+  endforeach()
+
+  set(SCRIPTS "")
+  foreach(name words lanes painter timeline address sections page)
+    file(READ ${folder}/${name}.js code)
+    string(APPEND SCRIPTS "${code}\n")
+  endforeach()
+  file(GLOB parts ${folder}/*.js ${folder}/page.*)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${parts})
   file(READ ${folder}/page.html html)
   file(READ ${folder}/page.css STYLE)
-  file(READ ${folder}/timeline.js TIMELINE_SCRIPT)
-  file(READ ${folder}/page.js PAGE_SCRIPT)
   set(DATA ")page\";\nconst char* const tsync::kPageAfterData = R\"page(")
   string(CONFIGURE "${html}" html @ONLY)
   file(WRITE ${output}.new "#include \"host/export/page_sources.h\"\n"

@@ -1,207 +1,169 @@
-// Draws the lanes on a canvas. Times are nanoseconds from the page's origin.
+// What the timeline shows, and how a mouse, a finger or the keys change that.
 
-const AXIS_HEIGHT = 22;
-const LANE_HEIGHT = 22;
-const GROUP_GAP = 8;
-const NAME_WIDTH = 150;
 const NARROWEST_VIEW = 200;
 
-// See Lanes::spans_of.
-function unpackLane(lane) {
-  const unpacked = { ...lane, edges: [0], labels: [], merged: new Map() };
-  for (let at = 0; at < lane.spans.length; ) {
-    unpacked.edges.push(unpacked.edges.at(-1) + lane.spans[at++]);
-    const label = lane.spans[at++];
-    if (label < 0) unpacked.merged.set(unpacked.labels.length, { count: lane.spans[at++], stolen: lane.spans[at++] });
-    unpacked.labels.push(label < 0 ? ~label : label);
-  }
-  return unpacked;
-}
-
-function spanAt(lane, time) {
-  let low = 0;
-  for (let high = lane.labels.length; low < high; ) {
-    const middle = (low + high) >> 1;
-    if (lane.edges[middle + 1] <= time) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
 class Timeline {
-  constructor(canvas, data, changed) {
-    Object.assign(this, { canvas, data, changed, from: 0, to: Math.max(data.length, 1), chosen: null });
-    this.lanes = data.lanes.map(unpackLane);
-    this.height = AXIS_HEIGHT;
-    this.lanes.forEach((lane, index) => {
-      if (index > 0 && lane.vcpu !== this.lanes[index - 1].vcpu) this.height += GROUP_GAP;
-      lane.top = this.height;
-      this.height += LANE_HEIGHT;
+  // `changed(settled)` is called on every change of the view or the pick; `settled` once a gesture is over.
+  constructor(changed) {
+    Object.assign(this, { changed, from: 0, to: WHOLE, steps: [], found: null, pick: null });
+    this.canvas = byId("canvas");
+    this.scroller = byId("rows");
+    this.painter = new Painter(this.canvas);
+    this.lanes = data.lanes.map((lane) => new Lane(lane));
+    this.byId = new Map(this.lanes.map((lane) => [lane.id, lane]));
+    this.longestName = this.lanes.reduce((most, lane) => Math.max(most, this.painter.widthOf(lane.name)), 0);
+    this.addGestures();
+    this.arrange();
+    this.canvas.addEventListener("keydown", (event) => this.takeKey(event));
+    this.scroller.addEventListener("scroll", () => this.redraw());
+    new ResizeObserver(() => requestAnimationFrame(() => this.arrange())).observe(this.scroller);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => {
+      this.painter.restyle();
+      this.redraw();
     });
-    canvas.style.height = `${this.height}px`;
-    this.restyle();
   }
 
-  restyle() {
-    const style = getComputedStyle(document.documentElement);
-    this.colour = (name) => style.getPropertyValue(`--${name}`);
-    const light = this.colour("task-light");
-    // Blues and violets, so that red always means stolen.
-    const hue = (text) => 185 + ([...text].reduce((sum, c) => (sum * 31 + c.codePointAt(0)) % 9973, 7) % 110);
-    this.fills = this.data.labels.map(([text, kind]) => (kind === "task" ? `hsl(${hue(text)} 45% ${light})` : this.colour(kind)));
-    this.draw();
+  // The rows of a chain come first, however many others there are. On a phone each name is above its row.
+  arrange() {
+    this.canvasWidth = this.scroller.clientWidth;
+    this.isNarrow = this.canvasWidth < 700;
+    this.left = this.isNarrow ? 0 : Math.ceil(Math.min(this.longestName + 12, this.canvasWidth / 4));
+    this.width = Math.max(this.canvasWidth - this.left, 1);
+    this.rowHeight = BAR_HEIGHT + (this.isNarrow ? 20 : 4);
+    const chained = new Set(this.steps.map((step) => step.lane).filter(Boolean));
+    this.shown = [...chained, ...this.lanes.filter((lane) => !chained.has(lane) && (!this.found || this.found.rows.has(lane)))];
+    this.tops = new Map();
+    let height = AXIS_HEIGHT + 2;
+    this.shown.forEach((lane, index) => {
+      const startsGroup = index === chained.size || (index > chained.size && lane.group !== this.shown[index - 1].group);
+      if (index > 0 && startsGroup) height += index === chained.size ? 16 : 7;
+      this.tops.set(lane, height);
+      height += this.rowHeight;
+    });
+    byId("extent").style.height = `${height}px`;
+    this.canvasHeight = Math.min(height, this.scroller.clientHeight);
+    this.canvas.style.height = `${this.canvasHeight}px`;
+    this.zoomer.extent([[this.left, 0], [this.canvasWidth, 1]]).translateExtent([[this.left, -Infinity], [this.canvasWidth, Infinity]]);
+    this.show(this.from, this.to);
   }
 
-  get width() {
-    return Math.max(this.canvas.clientWidth - NAME_WIDTH, 1);
+  barTop(lane) {
+    return this.tops.get(lane) - Math.round(this.scroller.scrollTop) + (this.isNarrow ? 17 : 0);
   }
 
-  timeAt(x) {
-    return this.from + ((x - NAME_WIDTH) / this.width) * (this.to - this.from);
+  visibleLanes() {
+    const top = this.scroller.scrollTop;
+    return this.shown.filter((lane) => this.tops.get(lane) + this.rowHeight > top + AXIS_HEIGHT && this.tops.get(lane) < top + this.canvasHeight);
   }
 
   xOf(time) {
-    return NAME_WIDTH + Math.min(Math.max((time - this.from) / (this.to - this.from), 0), 1) * this.width;
+    return this.left + Math.min(Math.max((time - this.from) / (this.to - this.from), 0), 1) * this.width;
+  }
+
+  // The row and the time under a pointer, or null.
+  placeOf({ clientX, clientY }) {
+    const box = this.canvas.getBoundingClientRect();
+    const [x, y] = [clientX - box.left, clientY - box.top + this.scroller.scrollTop];
+    const lane = this.visibleLanes().find((each) => y >= this.tops.get(each) && y < this.tops.get(each) + this.rowHeight);
+    if (!lane || clientY - box.top < AXIS_HEIGHT) return null;
+    return { lane, time: this.from + (Math.max(x - this.left, 0) / this.width) * (this.to - this.from), isOnName: x < this.left };
+  }
+
+  redraw() {
+    this.frame ??= requestAnimationFrame(() => {
+      this.frame = undefined;
+      this.painter.draw(this);
+    });
   }
 
   show(from, to) {
-    const whole = Math.max(this.data.length, 1);
-    const length = Math.min(Math.max(to - from, NARROWEST_VIEW), whole);
-    this.from = Math.min(Math.max((from + to - length) / 2, 0), whole - length);
+    const length = Math.min(Math.max(to - from, NARROWEST_VIEW), WHOLE);
+    this.from = Math.min(Math.max((from + to - length) / 2, 0), WHOLE - length);
     this.to = this.from + length;
-    this.changed(this);
-    this.frame ??= requestAnimationFrame(() => this.draw());
+    this.isSteering = true;
+    this.zoomer.transform(d3.select(this.canvas), d3.zoomIdentity.translate(this.left - (this.left * WHOLE + this.from * this.width) / length, 0).scale(WHOLE / length));
+    this.isSteering = false;
+    this.redraw();
+    this.changed(false);
   }
 
-  zoom(factor, about = (this.from + this.to) / 2) {
+  showAround(from, to) {
+    const margin = Math.max(to - from, 1) * 0.4;
+    this.show(from - margin, to + margin);
+  }
+
+  zoom(factor) {
+    const about = this.pick?.time >= this.from && this.pick.time <= this.to ? this.pick.time : (this.from + this.to) / 2;
     this.show(about - (about - this.from) * factor, about + (this.to - about) * factor);
   }
 
-  pan(pixels) {
-    const shift = (pixels / this.width) * (this.to - this.from);
+  pan(part) {
+    const shift = part * (this.to - this.from);
     this.show(this.from + shift, this.to + shift);
   }
 
-  lengthText(ns) {
-    if (this.data.inCycles) return `${Math.round(ns).toLocaleString("en")} cycles`;
-    const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([each]) => ns >= each) ?? [1, "ns"];
-    return `${Number((ns / size).toPrecision(3))} ${unit}`;
+  // And brings it into view.
+  choose(lane, time) {
+    this.pick = { lane, time };
+    if (time < this.from || time > this.to) this.pan((time - this.from) / (this.to - this.from) - 0.5);
+    const top = this.tops.get(lane) ?? 0;
+    this.scroller.scrollTop = Math.min(Math.max(this.scroller.scrollTop, top + this.rowHeight - this.canvasHeight), top - AXIS_HEIGHT - 2);
+    this.redraw();
   }
 
-  // As `report` prints it.
-  timeText(time, decimals = 9) {
-    const ns = Math.round(this.data.originNs + time);
-    const seconds = this.data.originSeconds + Math.floor(ns / 1e9);
-    const fraction = String(ns % 1e9).padStart(9, "0");
-    return this.data.inCycles ? `${seconds}${fraction}` : `${seconds}.${fraction.slice(0, Math.max(decimals, 1))}`;
+  stepBy(rows, spans) {
+    const start = this.tops.has(this.pick?.lane) ? this.pick : null;
+    const lane = start ? this.shown[this.shown.indexOf(start.lane) + rows] ?? start.lane : this.visibleLanes()[0];
+    if (!lane) return;
+    const time = start?.time >= this.from && start.time <= this.to ? start.time : (this.from + this.to) / 2;
+    const index = lane.spanAt(time) + (start ? spans : 0);
+    this.choose(lane, spans !== 0 && start && index >= 0 && index < lane.count ? (lane.edges[index] + lane.edges[index + 1]) / 2 : time);
   }
 
-  describe(x, y) {
-    const lane = this.lanes.find((each) => y >= each.top && y < each.top + LANE_HEIGHT);
-    if (!lane || x < NAME_WIDTH) return lane?.name;
-    const loss = lane.losses.find((time) => time >= this.from && time <= this.to && Math.abs(this.xOf(time) - x) < 4);
-    if (loss !== undefined) return `${lane.name}\nThe kernel lost events just before ${this.timeText(loss)}`;
-    const index = spanAt(lane, this.timeAt(x));
-    if (index === lane.labels.length) return undefined;
-    const merged = lane.merged.get(index);
-    const stolen = merged && lane.isState ? `; ${merged.stolen} % stolen` : "";
-    const [text] = this.data.labels[lane.labels[index]];
-    const [from, to] = lane.edges.slice(index, index + 2);
-    return [lane.name, merged ? `${merged.count} short spans merged, among them ${text}${stolen}` : text,
-            `${this.lengthText(to - from)} from ${this.timeText(from)}`].join("\n");
+  takeKey(event) {
+    const sideways = (way) => () => (event.shiftKey ? this.pan(way / 5) : this.stepBy(0, way));
+    const action = {
+      ArrowLeft: sideways(-1), ArrowRight: sideways(1), ArrowUp: () => this.stepBy(-1, 0), ArrowDown: () => this.stepBy(1, 0),
+      "+": () => this.zoom(0.5), "=": () => this.zoom(0.5), "-": () => this.zoom(2), 0: () => this.show(0, WHOLE), Escape: () => (this.pick = null),
+    }[event.key];
+    if (!action || event.ctrlKey || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    action();
+    this.redraw();
+    this.changed(true);
   }
 
-  draw() {
-    this.frame = undefined;
-    const ratio = window.devicePixelRatio;
-    const scale = Math.min(ratio, 32000 / this.height); // browsers limit a canvas's height
-    this.canvas.width = this.canvas.clientWidth * scale;
-    this.canvas.height = this.height * scale;
-    const pen = this.canvas.getContext("2d");
-    pen.scale(scale, scale);
-    pen.font = "12px system-ui, sans-serif";
-    pen.textBaseline = "middle";
-    this.drawAxis(pen);
-    for (const lane of this.lanes) {
-      pen.fillStyle = this.colour(lane.vcpu !== null && lane.vcpu === this.chosen?.vcpu ? "link" : "text");
-      pen.fillText(lane.name, 0, lane.top + LANE_HEIGHT / 2, NAME_WIDTH - 8);
-      this.drawSpans(pen, lane);
-      pen.fillStyle = this.colour("loss");
-      for (const time of lane.losses) {
-        if (time >= this.from && time <= this.to) pen.fillRect(this.xOf(time) - 1, lane.top - 1, 3, LANE_HEIGHT);
-      }
-    }
-    if (!this.chosen || this.chosen.to < this.from || this.chosen.from > this.to) return;
-    const [left, right] = [this.xOf(this.chosen.from), this.xOf(this.chosen.to)];
-    pen.strokeStyle = this.colour("text");
-    pen.setLineDash([4, 3]);
-    pen.strokeRect(left, AXIS_HEIGHT - 2.5, Math.max(right - left, 1), this.height - AXIS_HEIGHT + 2);
+  addGestures() {
+    let fingerAt;
+    // The wheel scrolls the rows while it is over their names.
+    const wanted = () => !d3.event.button && !(d3.event.type === "wheel" && (d3.event.offsetX < this.left || d3.event.shiftKey));
+    
+    this.zoomer = d3.zoom().filter(wanted).touchable(true).clickDistance(4).scaleExtent([1, Math.max(WHOLE / NARROWEST_VIEW, 1)])
+      .on("start", () => (fingerAt = d3.event.sourceEvent?.touches?.[0].clientY))
+      .on("zoom", () => {
+        if (this.isSteering) return;
+        const { transform: { x, k }, sourceEvent } = d3.event;
+        this.from = Math.max((((this.left - x) / k - this.left) / this.width) * WHOLE, 0);
+        this.to = this.from + WHOLE / k;
+        if (sourceEvent?.touches?.length === 1) this.scrollBy(fingerAt - (fingerAt = sourceEvent.touches[0].clientY));
+        this.redraw();
+        this.changed(false);
+      })
+      .on("end", () => this.isSteering || this.changed(true));
+    
+    d3.select(this.canvas).call(this.zoomer).on("dblclick.zoom", null);
+    this.canvas.addEventListener("click", (event) => {
+      const place = this.placeOf(event);
+      this.pick = place && { lane: place.lane, time: place.time };
+      this.redraw();
+      this.changed(true);
+    });
   }
 
-  drawAxis(pen) {
-    const wanted = ((this.to - this.from) * 150) / this.width;
-    const power = 10 ** Math.max(Math.floor(Math.log10(wanted)), 0);
-    const step = power * [1, 2, 5, 10].find((factor) => power * factor >= wanted);
-    const offset = this.data.originNs;
-    pen.fillStyle = this.colour("faint");
-    for (let time = Math.ceil((this.from + offset) / step) * step - offset; time < this.to; time += step) {
-      const text = this.timeText(time, 9 - Math.floor(Math.log10(step)));
-      pen.fillRect(this.xOf(time), 4, 1, AXIS_HEIGHT - 6);
-      if (this.xOf(time) + pen.measureText(text).width + 4 < NAME_WIDTH + this.width) pen.fillText(text, this.xOf(time) + 4, 10);
-    }
-  }
-
-  // Spans narrower than a pixel share its column by their time, so that a rare state stays rare.
-  drawSpans(pen, lane) {
-    const height = LANE_HEIGHT - 2;
-    const stolenFill = this.colour("preempted");
-    const shares = new Map();
-    let column = 0;
-    const flush = () => {
-      let total = 0;
-      for (const share of shares.values()) total += share;
-      let y = lane.top;
-      for (const [fill, share] of [...shares].sort()) {
-        pen.fillStyle = fill;
-        pen.fillRect(column, y, 1, (height * share) / total);
-        y += (height * share) / total;
-      }
-      shares.clear();
-    };
-    const share = (x, fill, amount, stolen) => {
-      if (x !== column) flush();
-      column = x;
-      if (amount <= 0) return;
-      if (stolen < 1) shares.set(fill, (shares.get(fill) ?? 0) + amount * (1 - stolen));
-      if (stolen > 0) shares.set(stolenFill, (shares.get(stolenFill) ?? 0) + amount * stolen);
-    };
-    for (let i = spanAt(lane, this.from); i < lane.labels.length && lane.edges[i] < this.to; i++) {
-      const [left, right] = [this.xOf(lane.edges[i]), this.xOf(lane.edges[i + 1])];
-      const [first, last] = [Math.floor(left), Math.floor(right)];
-      const [text, kind] = this.data.labels[lane.labels[i]];
-      const merged = lane.merged.get(i);
-      const stolen = (merged?.stolen ?? 0) / 100;
-      const fill = merged && (kind === "preempted" || kind === "waiting") ? this.colour("unknown") : this.fills[lane.labels[i]];
-      share(first, fill, Math.min(right, first + 1) - left, stolen);
-      if (first === last) continue;
-      share(last, fill, right - last, stolen);
-      pen.fillStyle = fill;
-      pen.fillRect(first + 1, lane.top, last - first - 1, height);
-      pen.fillStyle = stolenFill;
-      pen.fillRect(first + 1, lane.top + height * (1 - stolen), last - first - 1, height * stolen);
-      if (right - left > 36 && !merged) this.drawLabel(pen, text, kind, left, right, lane.top);
-    }
-    flush();
-  }
-
-  drawLabel(pen, text, kind, left, right, top) {
-    pen.save();
-    pen.beginPath();
-    pen.rect(left, top, right - left - 3, LANE_HEIGHT);
-    pen.clip();
-    const dark = ["guest", "preempted", "blocked", "vmm"].includes(kind);
-    pen.fillStyle = dark ? "#fff" : this.colour(kind === "idle" ? "faint" : "text");
-    pen.fillText(text, left + 4, top + LANE_HEIGHT / 2);
-    pen.restore();
+  // What the rows cannot take moves the page.
+  scrollBy(pixels) {
+    const before = this.scroller.scrollTop;
+    this.scroller.scrollTop += pixels;
+    if (this.scroller.scrollTop === before) window.scrollBy(0, pixels);
   }
 }

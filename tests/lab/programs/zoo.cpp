@@ -158,7 +158,9 @@ Felt work(std::int64_t halts_per_second) {
   const std::int64_t sums = getenv("SUMS") != nullptr ? std::stoll(getenv("SUMS")) : 0;  // in each second
   prctl(PR_SET_TIMERSLACK, 1);
   std::int64_t exits = 0;
-  const std::int64_t began = steady_ns();
+  // In step with the kernel's tick, or that would add a number of sleeps that depends on when this began.
+  constexpr std::int64_t kTick = 4 * kNsPerMs;
+  const std::int64_t began = (steady_ns() / kTick + 1) * kTick;
   for (std::int64_t round = 1; round <= kSeconds * halts_per_second; ++round) {
     for (; exits < round * kExitsPerSecond / halts_per_second; ++exits) x86::exit_to_host(0);
     for (std::int64_t sum = 0; sum < sums / halts_per_second; ++sum) asm volatile("" : "+r"(sum));

@@ -77,10 +77,12 @@ cp -r $state/incidents incidents
 # Killed in the middle of an incident. From then on the ring stays, whatever the emulator charges for an event.
 echo 'TSYNC_WATCH_FLAGS="--listen 9824 --budget 10 --no-agent -v"' >$host/etc/tsync/watch.conf
 kill_guest plain
-hog 2 2 &
-until [ -n "$(ls $state/incidents/.unfinished)" ]; do sleep 0.2; done
+monitor vm1 stop >/dev/null
+for _ in $(seq 50); do [ -n "$(ls $state/incidents/.unfinished)" ] || sleep 0.3; done
+ls $state/incidents/.unfinished >unfinished
 killed=$(on_host systemctl show -P MainPID tsync-watch)
 kill -9 "$killed"
+monitor vm1 cont >/dev/null
 await_starts 2
 { instances && cat /sys/kernel/tracing/kprobe_events; } | grep "[-_]${killed}[-_]" >left-by-kill
 ls $state/incidents/.unfinished >>left-by-kill 2>/dev/null
