@@ -22,6 +22,8 @@ struct Wording {
 constexpr const char* kRecordInFull = "Record again with the default events, on a kernel that allows kprobes.";
 constexpr const char* kRecordStacks =
     "Record again with '-e sched_switch -T' before --guest, which shows where it slept.";
+constexpr const char* kSpreadOut =
+    "Give the VM's own threads more host CPUs; 'tsync-host doctor' names vCPUs that are pinned to one.";
 constexpr const char* kGiveMemory = "Give the host more free memory, or keep the VM's memory out of swap.";
 
 constexpr auto kWordings = std::to_array<Wording>({
@@ -189,10 +191,12 @@ CauseWords describe_cause(const why::Detail& detail, const std::string& guest, s
         arg("device",
             detail.place.kind == why::Place::Kind::kDisk ? "disk " + detail.disk() : "network or vsock")));
   };
+  const bool is_own_thread =
+      detail.cause == Cause::kHostCpu && detail.culprit && detail.culprit->task.vm == guest;
   const bool inside = detail.cause == Cause::kSiblingVcpu || detail.cause == Cause::kGuestCpu ||
                       detail.cause == Cause::kGuestIrqsOff ||
                       (detail.cause == Cause::kExitStorm && detail.kind.empty());
-  return {inside ? guest : "host", fill(wording.what), fill(wording.advice)};
+  return {inside ? guest : "host", fill(wording.what), fill(is_own_thread ? kSpreadOut : wording.advice)};
 }
 
 }  // namespace tsync

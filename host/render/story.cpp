@@ -24,13 +24,14 @@ void add_steps(const why::Finding& finding, const why::Detail& detail, const Cau
     steps.push_back({std::move(text), std::move(machine), cpu, is_state, finding.example});
   };
   const bool is_on_host_cpu = detail.cause == Cause::kHostCpu || detail.cause == Cause::kHostIrq ||
-                              detail.cause == Cause::kCpuQuota || detail.cause == Cause::kRtThrottle ||
-                              detail.cause == Cause::kHelperThread;
+                              detail.cause == Cause::kRtThrottle || detail.cause == Cause::kHelperThread;
   if (is_on_host_cpu) {
     add(fmt::format("vCPU {} {}", detail.vcpu,
                     detail.cause == Cause::kHelperThread ? "waited for a device" : "could not run"),
         finding.guest, detail.vcpu, true);
-    add(words.what, "host", detail.cpu, false);
+    add(words.what +
+            (detail.cause == Cause::kHostIrq ? "; a task that is drawn there was only interrupted" : ""),
+        "host", detail.cpu, false);
   } else if (lies_in_guest(detail.cause)) {
     add(words.what, finding.guest, detail.vcpu, detail.cause == Cause::kDisk);
     if (detail.cause != Cause::kDisk)
@@ -81,7 +82,7 @@ Findings::Story story_of(const why::Finding& finding, TimeUnit unit) {
         std::find(why::kCauseKeys.begin(), why::kCauseKeys.end(), key) - why::kCauseKeys.begin())));
   story.text += candidates.empty() ? "." : ". It may be " + join(candidates, ", or ") + ".";
   if (finding.count > 1)
-    story.text += fmt::format(" That happened {} times, for {} at most, and took up to {:.0f} % of the time.",
+    story.text += fmt::format(" That is {} stalls of at most {}, which took up to {:.0f} % of the time.",
                               format_count(finding.count), describe_length(finding.worst.lost, unit),
                               100 * peak.peak_share);
   if (finding.logged) story.lines.push_back("The guest's kernel logged: " + printable(*finding.logged));
@@ -103,6 +104,7 @@ Findings::Story story_of(const why::Finding& finding, TimeUnit unit) {
     boost::replace_first(text, "answer an IPI", "answer a call (an IPI)");
   };
   gloss(story.text);
+  boost::replace_first(story.text, "the VMM", "the VMM (the program that runs the VM)");
   for (Findings::Step& step : story.steps) gloss(step.text);
   return story;
 }

@@ -172,8 +172,7 @@ bool IncidentStore::make_way() {
 // its share.
 std::vector<std::size_t> IncidentStore::choose_victims(const Entry& fresh,
                                                        const std::set<std::string>& running) const {
-  const auto owner_of = [&](const Entry& entry) {
-    return running.contains(entry.vm) ? entry.vm : ""; };
+  const auto owner_of = [&](const Entry& entry) { return running.contains(entry.vm) ? entry.vm : ""; };
   const std::uint64_t share = limits_.bytes / (running.size() + 1);
   const std::string payer = owner_of(fresh);
   std::map<std::string, std::uint64_t> used = {{payer, fresh.bytes}};

@@ -1,6 +1,7 @@
 """Recording VMs that have no agent, top beside a recording, and compare."""
 
 import json
+import re
 
 import pytest
 
@@ -50,6 +51,7 @@ def test_top_agrees_with_a_full_recording(lab):
     assert len(rows) == 12 and recorded > 1e9 and counted == pytest.approx(recorded, rel=0.05)
     assert (rows[0]["cause"], rows[-1]["cause"], rows[-1]["culprit"]) == (None, "host_cpu", "backup")
     assert lab.text("left") == ""
+    assert re.match(r"plain +1 .* host_cpu backup$", lab.step("table").out.splitlines()[-3])
 
 
 def test_compare_sees_the_cure(lab):

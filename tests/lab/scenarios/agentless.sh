@@ -34,5 +34,7 @@ interrupt
 pin_vcpu plain 0 1
 taskset -p 4 "$(pidof backup)" >/dev/null
 step after tsync-host record --guest plain --no-agent -o after -d 2
+pin_vcpu plain 0 2
+step table tsync-host top --iterations 7
 killall backup
 { instances && cat /sys/kernel/tracing/kprobe_events && find /tmp -name 'tsync-top-*'; } >left

@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+hostname kvm1
 mount -t cgroup2 none /sys/fs/cgroup
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/vm1.scope /sys/fs/cgroup/backup.service
