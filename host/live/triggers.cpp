@@ -38,7 +38,9 @@ void Triggers::take(const std::vector<VcpuMoment>& moments, std::int64_t now, st
         trips.push_back({Symptom::kBlocked, since, true,
                          fmt::format("a vCPU was blocked for {} or more", format_duration(moment.stall))});
     } else if (moment.stall >= levels_.stall_ns || unusual >= static_cast<double>(levels_.stall_ns)) {
-      trips.push_back({moment.stuck && moment.stall >= kNsPerSecond ? Symptom::kStarved : Symptom::kWaiting,
+      trips.push_back({moment.stuck && moment.stall >= kNsPerSecond ? Symptom::kStarved
+                       : moment.stall >= levels_.stall_ns           ? Symptom::kStalled
+                                                                    : Symptom::kWaiting,
                        std::min(since, now - interval - moment.runnable), moment.stuck,
                        fmt::format("a vCPU waited {} or more for a CPU",
                                    format_duration(std::max(moment.stall, moment.runnable)))});

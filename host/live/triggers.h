@@ -12,9 +12,11 @@ struct TriggerLevels {
   double share = 0.2;  // of a second
 };
 
-// What counters can tell. Only events make a cause of it.
+// What counters can tell. Only events make a cause of it. The first three are waits for a CPU: many, a long
+// one, and one that does not end. They are told apart so that the one does not hide the next.
 enum class Symptom : std::uint8_t {
   kWaiting,
+  kStalled,
   kStarved,
   kThrottled,
   kBlocked,
@@ -22,7 +24,7 @@ enum class Symptom : std::uint8_t {
   kHelperWaiting,
   kSwapping
 };
-using Symptoms = std::bitset<7>;
+using Symptoms = std::bitset<8>;
 
 struct Trip {
   Symptom symptom;

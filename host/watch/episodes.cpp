@@ -16,6 +16,7 @@ std::int64_t lost_in(const VmSecond& second, bool with_overhead) {
 
 bool only_waits(Symptoms symptoms) {
   return symptoms.reset(raw(Symptom::kWaiting))
+      .reset(raw(Symptom::kStalled))
       .reset(raw(Symptom::kStarved))
       .reset(raw(Symptom::kThrottled))
       .none();
@@ -255,7 +256,9 @@ void Watcher::take_verdict(Round::Case& own, std::int64_t now) {
     const std::string earlier = episode.cause && watched.told ? watched.told->folder : "";
     watched.told = {now, verdict.findings[0], own.incident ? own.incident->folder : earlier};
   }
-  episode.cause = verdict.findings.empty() ? std::nullopt : std::optional(verdict.findings[0].cause);
+  const auto costliest = std::max_element(verdict.findings.begin(), verdict.findings.end(),
+                                          [](auto& a, auto& b) { return a.lost < b.lost; });
+  episode.cause = verdict.findings.empty() ? std::nullopt : std::optional(costliest->cause);
   if (own.incident) {
     ++watched.incidents[raw(verdict.findings[0].cause)];
     watched.saves_left -= 1;

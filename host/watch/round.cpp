@@ -170,9 +170,19 @@ void hold_round(Round& round, const TriggerLevels& levels, IncidentStore& store)
   for (std::size_t i = 0; i < round.cases.size(); ++i) {
     Round::Case& own = round.cases[i];
     if (own.verdict.findings.empty()) continue;
-    const Verdict::Finding& finding = own.verdict.findings[0];
-    const bool adds_nothing = finding.cause == why::Cause::kUnknown && !own.episode->told.empty();
-    const bool is_new = own.episode->told.insert(why::kCauseKeys[raw(finding.cause)] + finding.culprit).second;
+    // What goes on in the background must not hide what is new.
+    std::set<std::string>& told = own.episode->told;
+    const auto key_of = [](const Verdict::Finding& each) {
+      return why::kCauseKeys[raw(each.cause)] + each.culprit;
+    };
+    auto& findings = own.verdict.findings;
+    std::stable_partition(findings.begin(), findings.end(), [&](const Verdict::Finding& each) {
+      return !told.contains(key_of(each)) && each.worst >= levels.stall_ns && !told.empty();
+    });
+    const Verdict::Finding finding = findings[0];
+    const bool adds_nothing = finding.cause == why::Cause::kUnknown && !told.empty();
+    const bool is_new = !told.contains(key_of(finding));
+    for (const Verdict::Finding& each : findings) told.insert(key_of(each));
     if (!is_new || adds_nothing || started_it(round, grounds, i)) continue;
     own.was_withheld = !own.may_save;
     try {

@@ -59,6 +59,17 @@ TEST_F(Watching, ShortWaitsThatAddUpAreOneIncidentHoweverLongTheyGoOn) {
   EXPECT_EQ(lost(1, why::Cause::kHostCpu), 0);
 }
 
+TEST_F(Watching, AnEpisodeThatGoesOnHidesNoLongStall) {
+  begin();
+  for (int burst = 0; burst < 200; ++burst) {
+    burst == 120 ? stall(db, 500 * kNsPerMs, "indexer") : stall(db, 50 * kNsPerMs);
+    wait(150 * kNsPerMs);
+  }
+  ASSERT_EQ(incidents.size(), 2);
+  EXPECT_EQ(std::pair(incidents[0].culprit, incidents[1].culprit),
+            (std::pair<std::string, std::string>("backup", "indexer")));
+}
+
 TEST_F(Watching, AStallThatNeverEndsIsSavedWhileItLasts) {
   begin();
   fleet.take_cpu(web + 2, "spinner");

@@ -19,6 +19,8 @@ settle() {
 }
 bursts() { for _ in 1 2 3 4 5 6; do in_guest "$1" 'timeout 1.5 sh -c "while :; do :; done"; sleep 0.7' >/dev/null; done; }
 
+# Emulated, the HPET that an idle guest leaves running costs its QEMU a third of a CPU: a neighbour that nobody planted.
+vmm="$vmm -machine hpet=off"
 open_zoo
 start_guest plain 4 1
 pin_vcpu plain 0 2
@@ -49,7 +51,7 @@ monitor plain cont >/dev/null
 settle pause
 
 echo 0 >/sys/fs/cgroup/backup.service/cgroup.procs
-vmm='taskset 2 qemu-system-x86_64' start_guest late 5 1
+vmm="taskset 2 ${vmm#taskset 6 }" start_guest late 5 1
 echo 0 >/sys/fs/cgroup/cgroup.procs
 settle boot
 echo '30000 100000' >/sys/fs/cgroup/backup.service/cpu.max
