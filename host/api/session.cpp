@@ -91,7 +91,7 @@ Created Create(std::string_view json, Callback callback, void* user) {
   try {
     ConfigDraft draft;
     apply_json(json, draft);
-    if (draft.config.guests.empty()) fail("it names no VM; add \"guests\": [\"NAME\"]");
+    if (draft.config.takes_no_vm()) fail(R"(it names no VM; add "guests": ["NAME"], or "all": true)");
     return {Registry::get().add(draft.config, callback, user)};
   } catch (const std::exception& error) {
     return {kNoHandle, fmt::format("the configuration cannot be used: {}", error.what())};

@@ -136,7 +136,7 @@ std::vector<std::string> vm_events() {
 void SessionConfig::validate() const {
   constexpr std::size_t kMostGuests = 1024;
   constexpr std::int64_t kShortestInterval = 10 * kNsPerMs;
-  if (guests.empty() && !all && !no_agent)
+  if (takes_no_vm())
     fail<UsageError>("name a VM with --guest, or take them all with --all; 'tsync-host list' shows them");
   if (guests.size() > kMostGuests) fail<UsageError>("at most {} guests can be recorded at once", kMostGuests);
   if (timeout_ns < 100 * kNsPerMs) fail<UsageError>("--timeout must be at least 100ms");

@@ -53,6 +53,7 @@ struct SessionConfig {
   FlightConfig flight;
 
   // Throws UsageError on what no machine could do.
+  bool takes_no_vm() const { return guests.empty() && !all && !no_agent; }
   void validate() const;
   // With the default events put before the user's.
   TraceSpec host_spec() const;

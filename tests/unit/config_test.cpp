@@ -52,6 +52,11 @@ TEST(Config, AMalformedOneGivesAReasonAndNoHandle) {
   }
 }
 
+TEST(Config, AllVmsNeedNoNames) {
+  EXPECT_FALSE(config_of(R"({"all": true})").takes_no_vm());
+  EXPECT_TRUE(config_of(R"({"all": false})").takes_no_vm());
+}
+
 TEST(Config, AGuestNeedsAName) {
   EXPECT_THROW(config_of(R"({"guests": [{"name": " "}]})").validate(), UsageError);
 }

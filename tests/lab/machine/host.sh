@@ -10,6 +10,9 @@ case $machine in
   intel) results=/dev/sda ;;
 esac
 
+# Emulated, the HPET that an idle guest leaves running costs its QEMU a third of a CPU: a neighbour that nobody planted.
+leave_out_hpets() { vmm="$vmm -machine hpet=off"; }
+
 # start_guest NAME CID VCPUS [KERNEL_ARGS]: boots a KVM guest and returns once it is up.
 # QEMU_ARGS adds to QEMU's flags, or overrides them. VSOCK replaces those of the vsock device.
 start_guest() {

@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Three VMs: with an agent, with none, and with no vsock device.
+leave_out_hpets
 start_guest vm1 3 1
 start_agent vm1
 start_guest plain 4 1
@@ -19,7 +20,10 @@ step paused tsync-host record --all --timeout 2 -o paused -d 0.5
 monitor vm1 cont
 kill_guest deaf
 
-# top and a recording both take in the whole of the neighbour's life.
+# top and a recording both take in the whole of the neighbour's life. The recording is the longer, so nothing else may
+# take that vCPU's CPU.
+# shellcheck disable=SC2016 # the pid of this subshell
+taskset -p 3 "$(sh -c 'echo $PPID')" >/dev/null
 in_guest plain 'spawn worker 1 busy'
 in_background step before tsync-host record --guest plain --no-agent -o before
 step top tsync-host top --json --iterations 12 &

@@ -15,5 +15,5 @@ step python-all python -c 'import tsync
 for no_agent in (False, True):
     with tsync.record(all=True, no_agent=no_agent) as session:
         pass
-    print(*session.trace().machines, *session.trace().why()["guests"])'
+    print(*(each.name for each in session.trace().machines), *session.trace().why()["guests"])'
 instances vm1 >>instances-after

@@ -19,8 +19,7 @@ settle() {
 }
 bursts() { for _ in 1 2 3 4 5 6; do in_guest "$1" 'timeout 1.5 sh -c "while :; do :; done"; sleep 0.7' >/dev/null; done; }
 
-# Emulated, the HPET that an idle guest leaves running costs its QEMU a third of a CPU: a neighbour that nobody planted.
-vmm="$vmm -machine hpet=off"
+leave_out_hpets
 open_zoo
 start_guest plain 4 1
 pin_vcpu plain 0 2
