@@ -50,7 +50,7 @@ monitor plain cont >/dev/null
 settle pause
 
 echo 0 >/sys/fs/cgroup/backup.service/cgroup.procs
-vmm="taskset 2 ${vmm#taskset 6 }" start_guest late 5 1
+vmm='taskset 2 qemu-system-x86_64 -machine hpet=off' start_guest late 5 1
 echo 0 >/sys/fs/cgroup/cgroup.procs
 settle boot
 echo '30000 100000' >/sys/fs/cgroup/backup.service/cpu.max
