@@ -91,9 +91,11 @@ std::vector<std::string> Screen::footer(std::size_t columns) {
     message_until_ = steady_ns() + 8 * kNsPerSecond;
   }
   const BoardRow* row = chosen();
-  std::string told = row != nullptr && row->told
-                         ? fmt::format("{} s ago: {}", row->told_age / kNsPerSecond, row->told->finding.text)
-                         : "";
+  std::string told;
+  if (row != nullptr && row->told) {
+    const std::int64_t age = row->told_age / kNsPerSecond;
+    told = (age < 2 ? "Just now: " : fmt::format("{} s ago: ", age)) + row->told->finding.text;
+  }
   if (steady_ns() < message_until_) told = message_;
   std::vector<std::string> lines(2);
   for (const std::string_view word : split(told, " "))

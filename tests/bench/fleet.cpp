@@ -78,7 +78,8 @@ void soak(const std::string& folder, int count) {
 }
 
 // Half wake 20 times a second, and half every two seconds, which costs more to follow.
-pid_t start_threads(int count) {
+// Their sleeps are halts, which the file counts as KVM would for a VM of them.
+pid_t start_threads(int count, const Fleet& fleet, const std::string& halted) {
   const pid_t child = fork();
   if (child != 0) return child;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -87,20 +88,22 @@ pid_t start_threads(int count) {
       for (nap(i * 7919 % 2000 * kNsPerMs);;) nap(i % 2 == 0 ? 50 * kNsPerMs : 2 * kNsPerSecond);
     }).detach();
   }
-  for (;;) pause();
+  for (const std::int64_t began = steady_ns();; nap(50 * kNsPerMs))
+    fleet.put(halted, fmt::format("{}\n", kVcpus * (steady_ns() - began)));
 }
 
 void poll_real_threads(const std::string& folder, int count) {
   constexpr std::int64_t kLength = 60 * kNsPerSecond;  // which takes in one full listing
-  const pid_t child = start_threads(count * kVcpus);
+  Fleet fleet;
+  fleet.is_live = true;
+  const pid_t child = start_threads(count * kVcpus, fleet, "/halted");
   nap(3 * kNsPerSecond);
   std::vector<std::int32_t> real = VmDirectory().threads_of(child);
   std::erase(real, child);
-  Fleet fleet;
-  fleet.is_live = true;
   for (int i = 0; i < count; ++i) {
     const std::int32_t pid = fleet.start(fmt::format("vm-{}", i), kVcpus);
-    fleet.put(fmt::format("/sys/kernel/debug/kvm/{}-9/halt_wait_ns", pid), "0\n");
+    std::filesystem::create_hard_link(
+        fleet.root + "/halted", fmt::format("{}/sys/kernel/debug/kvm/{}-9/halt_wait_ns", fleet.root, pid));
     for (std::int32_t thread = pid + 1; thread <= pid + kVcpus; ++thread, real.pop_back()) {
       for (const char* name : {"schedstat", "stat"}) {
         const std::string path = fmt::format("{0}/proc/{1}/task/{1}/{2}", fleet.root, thread, name);
