@@ -206,8 +206,7 @@ void Recorder::note_lost_guests() {
     if (phase_ >= Phase::kTracing && controller.state() < Step::kStopped) note_silence(guest);
     if (controller.state() != Step::kFailed || std::exchange(guest.loss_told, true)) continue;
     const std::string message = guest.address.name + ": " + guest.channel->failure();
-    if (phase_ == Phase::kConnecting)
-      return abort(State::kConnectionError, message + std::string(kOfferOfNoAgent));
+    if (phase_ == Phase::kConnecting) return abort(State::kConnectionError, with_offer_of_no_agent(message));
     if (phase_ < Phase::kStarting && !may_lack_agent(guest)) return abort(State::kFailed, message);
     log::warn(message);
     status_.incomplete = true;

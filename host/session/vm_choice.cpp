@@ -14,7 +14,7 @@ GuestAddress locate(const GuestConfig& guest, bool no_agent, const std::vector<V
   try {
     return no_agent ? resolve_vm(guest.address, vms) : resolve_guest(guest.address, vms);
   } catch (const NoAgent& error) {
-    fail("{}{}", error.what(), kOfferOfNoAgent);
+    fail("{}", with_offer_of_no_agent(error.what()));
   }
 }
 
@@ -24,6 +24,12 @@ bool are_one(const GuestAddress& a, const GuestAddress& b) {
 }
 
 }  // namespace
+
+// Before the advice, which may end in a command to be copied.
+std::string with_offer_of_no_agent(std::string failure) {
+  failure.insert(std::min(failure.find("; "), failure.size()), " (--no-agent records the host's side alone)");
+  return failure;
+}
 
 std::vector<GuestAddress> choose_vms(SessionConfig& config, const std::vector<Vm>& vms) {
   std::vector<GuestAddress> addresses;

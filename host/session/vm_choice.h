@@ -9,7 +9,6 @@ namespace tsync {
 // Throws if one that was named is not there.
 std::vector<GuestAddress> choose_vms(SessionConfig& config, const std::vector<Vm>& vms);
 
-inline constexpr std::string_view kOfferOfNoAgent =
-    "; or record it from the host's side alone, with --no-agent";
+std::string with_offer_of_no_agent(std::string failure);
 
 }  // namespace tsync

@@ -14,7 +14,7 @@ namespace tsync {
 std::string metrics_text(const std::vector<VmStatus>& vms, const WatchHealth& health,
                          std::uint64_t hook_failures);
 
-// "PORT" is on loopback; "ADDRESS:PORT", "[::1]:PORT" and ":PORT" say otherwise. Throws UsageError.
+// "PORT" and ":PORT" are on loopback; only "ADDRESS:PORT" and "*:PORT" say otherwise. Throws UsageError.
 std::string parse_listen_address(std::string_view typed);
 
 // Serves /metrics, and nothing else.

@@ -13,9 +13,9 @@ std::string parse_listen_address(std::string_view typed) {
   const std::string_view text = trim(typed);
   const std::size_t colon = text.rfind(':');
   const auto port = parse_integer<std::uint16_t>(text.substr(colon + 1));
-  std::string address(colon == std::string_view::npos ? "localhost" : text.substr(0, colon));
-  if (address == "localhost") address = "127.0.0.1";
-  if (address.empty() || address == "*") address = "0.0.0.0";
+  std::string address(colon == std::string_view::npos ? "" : text.substr(0, colon));
+  if (address.empty() || address == "localhost") address = "127.0.0.1";
+  if (address == "*") address = "0.0.0.0";
   in6_addr parsed{};
   const bool is_sound = address.starts_with('[') && address.ends_with(']')
                             ? inet_pton(AF_INET6, address.substr(1, address.size() - 2).c_str(), &parsed) == 1

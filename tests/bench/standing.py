@@ -14,20 +14,17 @@ FLEET = BIN / "tsync-fleet"
 
 
 def print_cost(figures: str) -> None:
-    rows, bare = [], {}
+    runs = []
     for line in figures.splitlines():
         name, *words = line.split()
         halts, sums, *counts = map(int, words)
-        length, idle, exits, sleeps = (
-            after - before for before, after in zip(counts[:4], counts[4:], strict=True)
-        )
-        if name == "none":
-            bare[halts, sums] = length - idle
-        if (halts, sums) not in bare:
-            continue
-        added = length - idle - bare[halts, sums]
+        length, idle, exits, sleeps = (b - a for a, b in zip(counts[:4], counts[4:], strict=True))
+        runs.append((name, (halts, sums), length - idle, length, exits, sleeps))
+    rows = []
+    for name, job, used, length, exits, sleeps in runs:
+        bare = min((each[2] for each in runs if each[:2] == ("none", job)), default=used)
         work = f"{exits * 1e9 / length:,.0f} exits, {sleeps * 1e9 / length:,.0f} sleeps"
-        shares = [(length - idle) / length, added / bare[halts, sums], added / length]
+        shares = [used / length, (used - bare) / bare, (used - bare) / length]
         rows.append([name, work, *(f"{100 * share:.2f} %" for share in shares)])
     print_table(["Beside", "Each second", "CPU used", "Added to that", "Added, of the machine"], rows)
 

@@ -39,3 +39,4 @@ in_guest vm1 'timeout 0.5 tsync-zoo work 1000' >/dev/null 2>&1
 beside none sleep 1000
 beside watch tsync-host watch -v -o incidents
 beside top tsync-host top --json -v
+measure none 1000 "$busy" # again, as a guest that has just booted has other work

@@ -281,9 +281,9 @@ TEST(VmCounters, TicksThatKeepTimeWithAGuestAreBelievedOnlyAsFarAsItsExitsAllow)
 }
 
 TEST(Listening, IsOnLoopbackUnlessToldOtherwise) {
-  for (const char* typed : {"9824", " 9824 ", "localhost:9824"})
+  for (const char* typed : {"9824", " 9824 ", ":9824", "localhost:9824"})
     EXPECT_EQ(parse_listen_address(typed), "127.0.0.1:9824");
-  EXPECT_EQ(parse_listen_address(":9824"), "0.0.0.0:9824");
+  EXPECT_EQ(parse_listen_address("*:9824"), "0.0.0.0:9824");
   EXPECT_EQ(parse_listen_address("[::1]:9824"), "[::1]:9824");
   for (const char* typed : {"", "0", "99999", "80,443s", "::1:80", "example.org:80", "10.0.0.5"})
     EXPECT_THROW(parse_listen_address(typed), UsageError) << typed;

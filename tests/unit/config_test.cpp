@@ -57,6 +57,12 @@ TEST(Config, AllVmsNeedNoNames) {
   EXPECT_TRUE(config_of(R"({"all": false})").takes_no_vm());
 }
 
+TEST(Config, TheOfferOfNoAgentLeavesACommandAtTheEnd) {
+  EXPECT_EQ(with_offer_of_no_agent("vm1: no key; in the guest, run: x"),
+            "vm1: no key (--no-agent records the host's side alone); in the guest, run: x");
+  EXPECT_TRUE(with_offer_of_no_agent("vm1: refused").starts_with("vm1: refused (--no-agent"));
+}
+
 TEST(Config, AGuestNeedsAName) {
   EXPECT_THROW(config_of(R"({"guests": [{"name": " "}]})").validate(), UsageError);
 }
