@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "host/session/settings.h"
+#include "host/session/vm_choice.h"
 
 namespace tsync {
 namespace {
