@@ -51,7 +51,7 @@ def test_top_agrees_with_a_full_recording(lab):
     assert len(rows) == 12 and recorded > 1e9 and counted == pytest.approx(recorded, rel=0.05)
     assert (rows[0]["cause"], rows[-1]["cause"], rows[-1]["culprit"]) == (None, "host_cpu", "backup")
     assert lab.text("left") == ""
-    assert re.match(r"plain +1 .* host_cpu backup$", lab.step("table").out.splitlines()[-3])
+    assert re.findall(r"(?m)^plain +1 .*", lab.step("table").out)[-1].endswith(" host_cpu backup")
 
 
 def test_compare_sees_the_cure(lab):
