@@ -25,6 +25,9 @@ enum class Symptom : std::uint8_t {
   kSwapping
 };
 using Symptoms = std::bitset<8>;
+// Those of a vCPU that is ready to run, and does not.
+inline constexpr Symptoms kCpuWaits = 1U << raw(Symptom::kWaiting) | 1U << raw(Symptom::kStalled) |
+                                      1U << raw(Symptom::kStarved) | 1U << raw(Symptom::kThrottled);
 
 struct Trip {
   Symptom symptom;

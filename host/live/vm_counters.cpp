@@ -110,22 +110,18 @@ void VmCounters::tell_throttled_from_stolen() {
 // so the sum is known only between two bounds. Only what the lower one proves is told.
 std::int64_t VmCounters::find_brief_blocks() {
   if (!halted_before_poll_) return 0;
-  std::int64_t at_least = 0;
-  std::int64_t at_most = 0;
+  std::int64_t at_least = -static_cast<std::int64_t>(*halted_before_poll_);
+  std::int64_t at_most = at_least;
   for (const VcpuCounters& vcpu : vcpus_) {
     at_least += vcpu.slept_at_least();
     at_most += vcpu.slept_at_most();
   }
-  const auto less = [](std::int64_t slept, std::uint64_t halted) {
-    return slept - static_cast<std::int64_t>(halted);
-  };
-  at_most = less(at_most, *halted_before_poll_);
   const std::int64_t before = std::min(blocked_so_far_.value_or(at_most), at_most);
   blocked_so_far_ = before;
-  if (less(at_least, *halted_before_poll_) <= before) return 0;
+  if (at_least <= before) return 0;
   // A halt of any length may have ended during the poll, so a block takes a second reading to prove.
   if (const auto halted = kvm_counter("halt_wait_ns"))
-    blocked_so_far_ = std::max(before, less(at_least, *halted));
+    blocked_so_far_ = std::max(before, at_least - static_cast<std::int64_t>(*halted - *halted_before_poll_));
   return *blocked_so_far_ - before;
 }
 

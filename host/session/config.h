@@ -52,8 +52,8 @@ struct SessionConfig {
   std::uint64_t max_guest_bytes = std::uint64_t{16} << 30;
   FlightConfig flight;
 
-  // Throws UsageError on what no machine could do.
   bool takes_no_vm() const { return guests.empty() && !all && !no_agent; }
+  // Throws UsageError on what no machine could do.
   void validate() const;
   // With the default events put before the user's.
   TraceSpec host_spec() const;

@@ -14,13 +14,7 @@ std::int64_t lost_in(const VmSecond& second, bool with_overhead) {
                          std::max<std::int64_t>(second.interval - lost, 0));
 }
 
-bool only_waits(Symptoms symptoms) {
-  return symptoms.reset(raw(Symptom::kWaiting))
-      .reset(raw(Symptom::kStalled))
-      .reset(raw(Symptom::kStarved))
-      .reset(raw(Symptom::kThrottled))
-      .none();
-}
+bool only_waits(Symptoms symptoms) { return (symptoms & ~kCpuWaits).none(); }
 
 }  // namespace
 

@@ -53,7 +53,7 @@ bool accounts_for(Cause cause, Symptoms symptoms) {
     case Cause::kHostCpu:
     case Cause::kCpuQuota:
     case Cause::kRtThrottle:
-      return has(kWaiting, kStalled, kStarved, kThrottled, kHelperWaiting);
+      return (symptoms & kCpuWaits).any() || has(kHelperWaiting);
     case Cause::kHostMemory:
     case Cause::kVmm:
     case Cause::kExitStorm:

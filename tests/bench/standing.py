@@ -22,7 +22,7 @@ def print_cost(figures: str) -> None:
         runs.append((name, (halts, sums), length - idle, length, exits, sleeps))
     rows = []
     for name, job, used, length, exits, sleeps in runs:
-        bare = min((each[2] for each in runs if each[:2] == ("none", job)), default=used)
+        bare = min(each[2] for each in runs if each[:2] == ("none", job))
         work = f"{exits * 1e9 / length:,.0f} exits, {sleeps * 1e9 / length:,.0f} sleeps"
         shares = [used / length, (used - bare) / bare, (used - bare) / length]
         rows.append([name, work, *(f"{100 * share:.2f} %" for share in shares)])
